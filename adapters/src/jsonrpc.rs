@@ -39,6 +39,9 @@ pub(crate) enum Flaw {
     TooDeep,
     #[error("expected a JSON-RPC 2.0 request, notification or response, with a string or a number as its id")]
     Invalid,
+    /// Answering it could start an endless exchange of errors.
+    #[error("it is an error about a message whose id the peer could not read")]
+    Unanswerable,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +73,9 @@ impl<'a> Message<'a> {
             return Err(if first == Some(b'[') { Flaw::Batch } else { Flaw::Invalid });
         };
         let is_id = |id: &RawValue| id.get().starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit());
+        if method.is_none() && error.is_some() && id.is_some_and(|id| id.get() == "null") {
+            return Err(Flaw::Unanswerable);
+        }
         if jsonrpc.0 != "2.0" || !id.is_none_or(is_id) {
             return Err(Flaw::Invalid);
         }

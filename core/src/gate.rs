@@ -8,13 +8,10 @@ use acpd_ports::{
     WriteOptions,
 };
 
-use crate::{
-    Trust,
-    locks::{KeyedLock, Turn},
-};
+use crate::locks::{KeyGuard, KeyedLock};
 
 /// The outcome that stays in the trail if the daemon dies during a change.
-const UNKNOWN: &str = "unknown";
+pub(crate) const UNKNOWN: &str = "unknown";
 
 #[derive(Clone)]
 pub struct Gate {
@@ -25,6 +22,13 @@ pub struct Gate {
     /// Absent for the agent, whose writes carry the id of a client that may have left since.
     clients: Option<Arc<dyn ClientRegistry>>,
     writers: Arc<KeyedLock<PathBuf>>,
+}
+
+/// Whether the user trusts the workspace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trust {
+    Trusted,
+    Untrusted,
 }
 
 #[derive(Clone)]
@@ -66,7 +70,7 @@ pub(crate) struct Permit<'a> {
     operation: AuditOperation,
     pub fs: Arc<dyn WorkspaceFileSystem>,
     pub path: WorkspacePath,
-    _turn: Turn,
+    _guard: KeyGuard,
 }
 
 impl Gate {
@@ -124,8 +128,8 @@ impl Gate {
             Ok(path) => path,
             Err(refusal) => return Err(self.refuse(ctx, operation, Some(target.path), refusal).await),
         };
-        let turn = self.writers.turn(fs.root().join(path.as_str())).await;
-        Ok(Permit { gate: self, ctx, operation, fs, path, _turn: turn })
+        let guard = self.writers.lock(fs.root().join(path.as_str())).await;
+        Ok(Permit { gate: self, ctx, operation, fs, path, _guard: guard })
     }
 
     /// Records a refusal, and gives the error to answer with.
@@ -198,15 +202,19 @@ impl Permit<'_> {
         let key = self.gate.record(self.ctx, self.operation, Some(&self.absolute_path()), UNKNOWN).await?;
         let outcome = change.await;
         let name = outcome.as_ref().map_or_else(|error| error.kind.name(), |()| "ok");
-        // The change has happened or failed either way, and the caller must hear which.
-        if let Err(error) = self.gate.ports.audit.finish(key, name).await {
-            tracing::warn!(%error, "the outcome of a change stays unknown in the audit trail");
-        }
+        finish_entry(&*self.gate.ports.audit, key, name).await;
         Ok(outcome?)
     }
 
     fn absolute_path(&self) -> String {
         self.fs.root().join(self.path.as_str()).display().to_string()
+    }
+}
+
+/// The change has happened or failed either way, and its caller must hear which, so this cannot fail.
+pub(crate) async fn finish_entry(audit: &dyn AuditLog, key: AuditKey, outcome: &str) {
+    if let Err(error) = audit.finish(key, outcome).await {
+        tracing::warn!(%error, "the outcome of a change stays unknown in the audit trail");
     }
 }
 

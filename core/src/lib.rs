@@ -11,9 +11,11 @@ mod digest;
 mod files;
 mod gate;
 mod locks;
+mod pool;
 mod settings;
+mod text;
 mod trust;
 
-pub use gate::{Gate, GateError, GatePorts};
+pub use gate::{Gate, GateError, GatePorts, Trust};
 pub use settings::SettingsError;
-pub use trust::{Trust, TrustError};
+pub use trust::TrustError;

@@ -5,13 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use acpd_ports::{LastLink, WorkspaceFileSystem};
 use serde::Deserialize;
 
-use crate::{SettingsError, settings};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trust {
-    Trusted,
-    Untrusted,
-}
+use crate::{SettingsError, Trust, settings};
 
 /// A file that decides trust cannot be read. Guessing either way would be wrong.
 #[derive(Debug, thiserror::Error)]

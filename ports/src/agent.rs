@@ -106,15 +106,40 @@ impl RpcFault {
 }
 
 impl fmt::Display for RpcFault {
-    /// Agents often give a bare "Internal error" and put the cause into `data`.
+    /// Agents often give a bare "Internal error" and put the cause into `data`, each under a key of its own.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plain = || self.data.as_ref()?.parse::<LossyText>().ok().map(|text| text.0);
         let message = if self.message.0.is_empty() { "the agent gave an error" } else { &self.message.0 };
-        match self.detail("details").or_else(|| self.detail("message")).or_else(plain) {
-            Some(cause) if !message.contains(&cause) => write!(f, "{message}: {cause}"),
-            _ => f.write_str(message),
+        let is_bare = self.message.0.is_empty() || BARE_MESSAGES.iter().any(|bare| message.eq_ignore_ascii_case(bare));
+        let cause = self.data.as_ref().and_then(|data| if is_bare { any_cause(data) } else { named_cause(data) });
+        f.write_str(shown_part(message))?;
+        match cause {
+            Some(cause) if !message.contains(&cause) => write!(f, ": {}", shown_part(&cause)),
+            _ => Ok(()),
         }
     }
+}
+
+/// JSON-RPC's stock messages, which tell nothing of the cause.
+const BARE_MESSAGES: [&str; 4] = ["Internal error", "Server error", "Invalid params", "Invalid request"];
+
+/// `data` itself if it is text, or the text under one of the usual keys.
+fn named_cause(data: &RawJson) -> Option<String> {
+    if data.as_str().starts_with('"') {
+        return data.parse::<LossyText>().ok().map(|text| text.0).filter(|text| !text.is_empty());
+    }
+    let data: RawObject = data.parse().ok()?;
+    ["details", "message", "error"].iter().find_map(|key| named_cause(&data.get(key)?))
+}
+
+fn any_cause(data: &RawJson) -> Option<String> {
+    let has_text = data.as_str().contains('"');
+    named_cause(data).or_else(|| has_text.then(|| data.as_str().to_owned()))
+}
+
+/// An error is shown in lists and logs, so no part of it is longer than this.
+fn shown_part(text: &str) -> &str {
+    const MAX_BYTES: usize = 2 << 10;
+    &text[..text.floor_char_boundary(MAX_BYTES)]
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -169,4 +194,25 @@ impl AgentError {
 
 fn with_stderr(tail: &str) -> String {
     if tail.is_empty() { String::new() } else { format!("; its stderr ends with:\n{tail}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(message: &str, data: &str) -> String {
+        RpcFault { code: -32603, message: LossyText(message.to_owned()), data: serde_json::from_str(data).unwrap() }
+            .to_string()
+    }
+
+    #[test]
+    fn the_cause_of_a_bare_error_is_shown_under_any_key() {
+        assert_eq!(
+            shown("Internal error", r#"{"error":{"type":"billing","message":"No credit"}}"#),
+            "Internal error: No credit"
+        );
+        assert_eq!(shown("Internal error", r#"{"why":["No credit"]}"#), r#"Internal error: {"why":["No credit"]}"#);
+        assert_eq!(shown("No credit", r#"{"trace":"a1"}"#), "No credit");
+        assert_eq!(shown(&"é".repeat(5000), "null").len(), 2048);
+    }
 }

@@ -2,10 +2,9 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClientId, RequestId, SessionId, StorageError, Timestamp, TokenName};
+use crate::{ClientId, RequestId, Role, SessionId, StorageError, Timestamp, TokenName};
 
 /// The record of who changed the workspace and who approved what.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait AuditLog: Send + Sync {
     /// Resolves once `record` would survive `kill -9`.
@@ -16,6 +15,48 @@ pub trait AuditLog: Send + Sync {
 
     /// Entries in the order of their recording. In each view `seq` counts from 1 without gaps.
     async fn read(&self, view: AuditView, after: u64, limit: usize) -> Result<Vec<AuditEntry>, StorageError>;
+
+    /// As [`Self::append`]. The default drops the details.
+    async fn append_detailed(&self, record: AuditRecord, _details: AuditDetails) -> Result<AuditKey, StorageError> {
+        self.append(record).await
+    }
+
+    /// As [`Self::read`], with the details of each entry. The default knows none.
+    async fn read_detailed(
+        &self,
+        view: AuditView,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(AuditEntry, AuditDetails)>, StorageError> {
+        let entries = self.read(view, after, limit).await?;
+        Ok(entries.into_iter().map(|entry| (entry, AuditDetails::default())).collect())
+    }
+}
+
+/// What an entry says beside its record. Its JSON is part of the storage format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AuditDetails {
+    /// The token that was created or revoked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<AuditedToken>,
+    /// Every path of a permission request: relative inside the workspace, and absolute outside.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AuditedToken {
+    pub name: TokenName,
+    pub role: Role,
+}
+
+impl AuditedToken {
+    pub fn new(name: TokenName, role: Role) -> Self {
+        Self { name, role }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -23,3 +23,10 @@ pub struct WorkspaceRequestContext {
     /// The real path of the workspace.
     pub workspace_root: Arc<Path>,
 }
+
+impl Actor {
+    /// The token's name, unless it is the daemon's own.
+    pub fn named_token(&self) -> Option<&TokenName> {
+        self.token.as_ref().filter(|name| !name.is_daemon())
+    }
+}

@@ -1,4 +1,8 @@
-use std::{fmt, path::Path, sync::Arc};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -6,7 +10,6 @@ use serde::Serialize;
 
 use crate::WorkspaceRequestContext;
 
-#[cfg_attr(feature = "mocks", mockall::automock)]
 pub trait FileSystemFactory: Send + Sync {
     /// A file system that cannot leave the workspace.
     fn for_request(&self, ctx: &WorkspaceRequestContext) -> Arc<dyn WorkspaceFileSystem>;
@@ -14,10 +17,14 @@ pub trait FileSystemFactory: Send + Sync {
     /// A file system rooted at `/`, for paths that no client chose: the user's own agent files,
     /// and a write that the agent's permission step has allowed.
     fn host(&self) -> Arc<dyn WorkspaceFileSystem>;
+
+    /// What the agent takes `~` for. The default does not know.
+    fn home(&self) -> Option<PathBuf> {
+        None
+    }
 }
 
 /// Files below one root. No call reaches outside it, even if a link is swapped in after `resolve`.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait WorkspaceFileSystem: Send + Sync {
     fn root(&self) -> &Path;
@@ -31,7 +38,7 @@ pub trait WorkspaceFileSystem: Send + Sync {
     /// Up to `max` bytes of a regular file, from `offset`. Anything else is refused without blocking.
     async fn read(&self, path: &WorkspacePath, offset: u64, max: usize) -> Result<FileSlice, FileError>;
 
-    /// Up to `max` entries of a folder.
+    /// The first `max` entries of a folder, by name.
     async fn list(&self, path: &WorkspacePath, ignored: Ignored, max: usize) -> Result<Vec<DirEntry>, FileError>;
 
     /// Up to `max` resolved paths that match `pattern` below `folder`, each once.
@@ -50,6 +57,11 @@ pub trait WorkspaceFileSystem: Send + Sync {
     async fn write(&self, path: &WorkspacePath, bytes: Vec<u8>, options: WriteOptions) -> Result<(), FileError>;
 
     async fn remove(&self, path: &WorkspacePath) -> Result<(), FileError>;
+
+    /// What the link at `path` holds, unresolved. `None` if it is no link, and by default.
+    async fn link_target(&self, _path: &WorkspacePath) -> Option<String> {
+        None
+    }
 }
 
 /// A path relative to a root, with no `.` or `..` in it. The root itself is `.`.

@@ -5,7 +5,6 @@ use serde::Serialize;
 use crate::WorkspacePath;
 
 /// Reads the repository that holds the workspace. No call changes it, or runs a program that it configures.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait GitRepository: Send + Sync {
     async fn status(&self) -> Result<GitStatus, GitError>;
@@ -15,6 +14,20 @@ pub trait GitRepository: Send + Sync {
 
     /// The difference of one tracked file from `HEAD`; `None` if git neither tracks nor ignores it.
     async fn hunks(&self, path: &WorkspacePath, old: Option<WorkspacePath>) -> Result<Option<Vec<Hunk>>, GitError>;
+
+    /// As [`Self::changes`], with modes and conflicts. The default knows neither.
+    async fn detailed_changes(&self) -> Result<Vec<FileChange>, GitError> {
+        Ok(self.changes().await?.into_iter().map(FileChange::from).collect())
+    }
+
+    /// As [`Self::hunks`], but each line is the file's own bytes.
+    async fn raw_hunks(
+        &self,
+        path: &WorkspacePath,
+        old: Option<WorkspacePath>,
+    ) -> Result<Option<Vec<RawHunk>>, GitError> {
+        Ok(self.hunks(path, old).await?.map(|hunks| hunks.into_iter().map(RawHunk::from).collect()))
+    }
 }
 
 /// Why there is nothing to show: no repository, no git, or git's own complaint.
@@ -64,4 +77,48 @@ pub struct Hunk {
     pub new_lines: usize,
     /// Each starts with a space, `+` or `-`.
     pub lines: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FileChange {
+    #[serde(flatten)]
+    pub file: ChangedFile,
+    /// In git's spelling, such as `100644`. Both modes are given only if they differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_mode: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_mode: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(default)]
+    pub is_conflicted: bool,
+}
+
+/// A hunk whose lines are not decoded yet.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RawHunk {
+    /// The hunk, with no lines.
+    pub place: Hunk,
+    pub lines: Vec<Vec<u8>>,
+}
+
+impl From<ChangedFile> for FileChange {
+    fn from(file: ChangedFile) -> Self {
+        Self { file, ..Self::default() }
+    }
+}
+
+impl From<Hunk> for RawHunk {
+    fn from(mut hunk: Hunk) -> Self {
+        let lines = hunk.lines.drain(..).map(String::into_bytes).collect();
+        Self { place: hunk, lines }
+    }
+}
+
+impl RawHunk {
+    pub fn decoded(self, decode: impl Fn(&[u8]) -> String) -> Hunk {
+        Hunk { lines: self.lines.iter().map(|line| decode(line)).collect(), ..self.place }
+    }
 }

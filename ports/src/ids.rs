@@ -47,6 +47,19 @@ text_id! {
     TokenName,
 }
 
+impl TokenName {
+    const DAEMON: &str = "(daemon)";
+
+    /// Stands for the daemon's own token. No named token can have this name.
+    pub fn daemon() -> Self {
+        Self::DAEMON.into()
+    }
+
+    pub fn is_daemon(&self) -> bool {
+        self.as_str() == Self::DAEMON
+    }
+}
+
 impl ClientId {
     pub const FORM: &str = "1 to 128 letters, digits or . _ : -";
 

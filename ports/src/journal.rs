@@ -1,15 +1,13 @@
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use async_trait::async_trait;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::{
-    Actor, AgentSessionId, AuditRecord, ClientId, Epoch, EventBatch, PromptId, RawJson, RequestId, SessionId, Timestamp,
+    AgentSessionId, AuditDetails, AuditRecord, EventBatch, ListedSession, RawJson, SessionDetails, SessionId,
+    SessionQuery, SessionRecord, StorageError, Timestamp,
 };
 
 /// The durable history of every session.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait EventJournal: Send + Sync {
     /// Resolves once all of `commit` would survive `kill -9`; on failure none of it is stored.
@@ -21,6 +19,7 @@ pub trait EventJournal: Send + Sync {
 
     async fn session(&self, session: &SessionId) -> Result<Option<StoredSession>, StorageError>;
 
+    /// Leaves out a session whose record is damaged.
     async fn sessions(&self, which: Liveness) -> Result<Vec<(SessionId, SessionRecord)>, StorageError>;
 
     /// Drops a session, if it is stored, and gives its space back. `agent_session` joins the deleted ones.
@@ -28,15 +27,59 @@ pub trait EventJournal: Send + Sync {
 
     /// What the agent called the deleted sessions. It may still keep them, but they must not come back.
     async fn deleted(&self) -> Result<Vec<AgentSessionId>, StorageError>;
-}
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum StorageError {
-    #[error("the state folder is unavailable: {0}")]
-    Unavailable(String),
-    #[error("the journal holds other events than expected")]
-    Conflict,
+    /// As [`Self::commit`], for all of `step`. The default stores only its commit.
+    async fn commit_step(&self, session: &SessionId, step: &Step) -> Result<(), StorageError> {
+        self.commit(session, &step.commit).await
+    }
+
+    /// The details of the session's last step that had some. The default knows none.
+    async fn details(&self, _session: &SessionId) -> Result<Option<SessionDetails>, StorageError> {
+        Ok(None)
+    }
+
+    /// Consecutive events that include `event`, for reading from the end. The default starts at that event.
+    async fn read_around(&self, session: &SessionId, event: u64) -> Result<Option<EventBatch>, StorageError> {
+        self.read_after(session, event.saturating_sub(1)).await
+    }
+
+    /// A page of the listed sessions. The default reads them all.
+    async fn page(&self, query: &SessionQuery) -> Result<Vec<ListedSession>, StorageError> {
+        let mut page = Vec::new();
+        for which in [Liveness::Live, Liveness::Closed] {
+            for (id, record) in self.sessions(which).await? {
+                if record.is_listed() && query.admits(record.active_at(), &id, None) {
+                    page.push(ListedSession::sound(id, record, SessionDetails::default()));
+                }
+            }
+        }
+        page.sort_by(|one, other| other.active_at.cmp(&one.active_at).then(one.id.cmp(&other.id)));
+        page.truncate(query.limit);
+        Ok(page)
+    }
+
+    /// The sessions that were closed before `time`.
+    async fn closed_before(&self, time: Timestamp) -> Result<Vec<SessionId>, StorageError> {
+        let mut closed = self.sessions(Liveness::Closed).await?;
+        closed.retain(|(_, record)| record.closed_at.is_some_and(|closed_at| closed_at < time));
+        Ok(closed.into_iter().map(|(id, _)| id).collect())
+    }
+
+    /// Those of `ids` that name a stored or a deleted session, to acpd or to its agent.
+    async fn known_among(&self, ids: &[AgentSessionId]) -> Result<HashSet<AgentSessionId>, StorageError> {
+        let mut known: HashSet<_> = self.deleted().await?.into_iter().collect();
+        for which in [Liveness::Live, Liveness::Closed] {
+            for (id, record) in self.sessions(which).await? {
+                known.extend([id.as_str().into(), record.agent_session]);
+            }
+        }
+        Ok(ids.iter().filter(|id| known.contains(id)).cloned().collect())
+    }
+
+    /// The session to which the agent last gave this id, even if it is deleted. The default cannot tell.
+    async fn claimant(&self, _id: &AgentSessionId) -> Result<Option<SessionId>, StorageError> {
+        Ok(None)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,62 +100,22 @@ pub struct Commit {
     pub decisions: Vec<AuditRecord>,
 }
 
+/// A commit, with all that is stored together with it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Step {
+    pub commit: Commit,
+    /// Present whenever the commit has a record.
+    pub details: Option<SessionDetails>,
+    /// The agent has just given the record's `agent_session` to this session.
+    pub claims_agent_session: bool,
+    /// One for each of the commit's decisions.
+    pub decision_details: Vec<AuditDetails>,
+}
+
 #[derive(Clone, Debug)]
 pub struct StoredSession {
     pub record: SessionRecord,
     pub agent_state: Option<RawJson>,
     pub last_event_id: u64,
-}
-
-/// All that is needed to take a session up again. Its JSON is part of the storage format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SessionRecord {
-    pub epoch: Epoch,
-    pub agent_session: AgentSessionId,
-    pub created_at: Timestamp,
-    /// The end of the last turn.
-    pub updated_at: Option<Timestamp>,
-    pub closed_at: Option<Timestamp>,
-    /// Whether this is the session that clients join by default.
-    pub shared: bool,
-    pub display_name: Option<String>,
-    /// The start of the first prompt; `None` until there is one.
-    pub first_prompt: Option<String>,
-    pub turn_error: Option<TurnError>,
-    /// Each client with the number of its registrations.
-    pub clients: BTreeMap<ClientId, u32>,
-    /// The id of the event in which the agent last announced its commands.
-    pub commands_event: Option<u64>,
-    /// The running prompt, then the queued ones.
-    pub open_prompts: Vec<OpenPrompt>,
-    pub open_requests: Vec<OpenRequest>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct TurnError {
-    pub message: String,
-    pub code: String,
-}
-
-/// A prompt that was accepted and has not ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct OpenPrompt {
-    pub id: PromptId,
-    pub by: Actor,
-    /// Whether clients were told that it is queued, and so must be told when it leaves the queue.
-    pub announced: bool,
-    /// Whether an agent may have received it.
-    pub started: bool,
-}
-
-/// A permission request that nobody has settled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OpenRequest {
-    pub id: RequestId,
-    pub prompt: Option<PromptId>,
-    pub title: Option<String>,
-    pub kind: Option<String>,
-    pub path: Option<String>,
 }

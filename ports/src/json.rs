@@ -89,6 +89,14 @@ impl RawObject {
         self
     }
 
+    /// Leaves the member out if there is no `value`.
+    pub fn with_optional(self, key: &str, value: Option<impl Serialize>) -> Self {
+        match value {
+            Some(value) => self.with(key, &value),
+            None => self,
+        }
+    }
+
     pub fn remove(&mut self, key: &str) -> Option<RawJson> {
         self.0.shift_remove(key)
     }
@@ -142,17 +150,29 @@ pub fn nests_too_deep(json: &[u8]) -> bool {
     if json.len() <= 2 * MAX_NESTING {
         return false;
     }
-    let (mut depth, mut at) = (0usize, 0);
-    while at < json.len() && depth <= MAX_NESTING {
-        match json[at] {
+    let mut depth = 0usize;
+    outside_strings(json).any(|byte| {
+        match byte {
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
-            b'"' => at = end_of_string(json, at + 1),
             _ => {}
         }
-        at += 1;
-    }
-    depth > MAX_NESTING
+        depth > MAX_NESTING
+    })
+}
+
+/// Whether `json` has more than `limit` members and items. Once parsed, each takes far more memory than its text.
+pub fn has_more_values_than(json: &[u8], limit: usize) -> bool {
+    json.len() > 2 * limit && outside_strings(json).filter(|byte| *byte == b',').nth(limit).is_some()
+}
+
+fn outside_strings(json: &[u8]) -> impl Iterator<Item = u8> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let byte = *json.get(at)?;
+        at = if byte == b'"' { end_of_string(json, at + 1) + 1 } else { at + 1 };
+        Some(byte)
+    })
 }
 
 fn end_of_string(json: &[u8], mut at: usize) -> usize {
@@ -175,6 +195,12 @@ mod tests {
         let nested = |levels| format!("{}\"\\\"[[[\"{}", "[".repeat(levels), "]".repeat(levels));
         assert!(!nests_too_deep(nested(MAX_NESTING).as_bytes()));
         assert!(nests_too_deep(nested(MAX_NESTING + 1).as_bytes()));
+    }
+
+    #[test]
+    fn values_are_counted_outside_strings_only() {
+        assert!(!has_more_values_than(br#"["a,b,c,d,e",1]"#, 3));
+        assert!(has_more_values_than(b"[{},{},{},{},{}]", 3));
     }
 
     #[test]

@@ -2,18 +2,27 @@
 //!
 //! Each port states its guarantee, so that any adapter can be tested against it. The feature
 //! `mocks` exports a [mockall](https://docs.rs/mockall) mock of every port.
+//!
+//! A port grows by provided methods, whose defaults are built on the required ones. So an adapter that
+//! was written for an earlier release still works, and each default says what it cannot do.
 
 mod agent;
 mod audit;
 mod context;
+mod details;
 mod event;
 mod fs;
 mod git;
 mod ids;
 mod journal;
 mod json;
+mod listing;
+#[cfg(feature = "mocks")]
+mod mocks;
 mod oauth;
+mod record;
 mod sessions;
+mod storage_error;
 mod system;
 mod time;
 mod tokens;
@@ -21,14 +30,20 @@ mod tokens;
 pub use agent::*;
 pub use audit::*;
 pub use context::*;
+pub use details::*;
 pub use event::*;
 pub use fs::*;
 pub use git::*;
 pub use ids::*;
 pub use journal::*;
 pub use json::*;
+pub use listing::*;
+#[cfg(feature = "mocks")]
+pub use mocks::*;
 pub use oauth::*;
+pub use record::*;
 pub use sessions::*;
+pub use storage_error::*;
 pub use system::*;
 pub use time::*;
 pub use tokens::*;

@@ -20,7 +20,6 @@ pub trait ClientRegistry: Send + Sync {
     async fn is_known(&self, client: &ClientId) -> bool;
 }
 
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait AgentControl: Send + Sync {
     fn is_running(&self) -> bool;
@@ -30,4 +29,9 @@ pub trait AgentControl: Send + Sync {
 
     /// Starts the agent if need be.
     async fn invoke_command(&self, method: &str, params: RawJson, limit: Duration) -> Result<RawJson, AgentError>;
+
+    /// Why the agent's last start failed, if it did.
+    fn start_failure(&self) -> Option<AgentError> {
+        None
+    }
 }

@@ -68,7 +68,7 @@ impl AgentFiles {
         let fs = self.gate.filesystem(&self.ctx, Root::Workspace);
         let path = fs.resolve(&path, LastLink::Follow).await.map_err(Refusal::Read)?;
         let window = read_window(&*fs, &path, &WindowRequest { line, limit, ..Default::default() }).await;
-        Ok(RawJson::of(&RawObject::default().with("content", &window.map_err(Refusal::Read)?.content)))
+        Ok(RawJson::of(&RawObject::default().with("content", &window.map_err(Refusal::Read)?.text.content)))
     }
 
     pub(crate) async fn write(&self, params: &RawJson) -> Result<RawJson, Refusal> {

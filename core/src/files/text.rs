@@ -8,6 +8,8 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::pool::on_pool_if_large;
+
 /// Half the limit of a request body, which leaves room for JSON's escapes.
 pub(crate) const MAX_WRITE_BYTES: usize = 5 << 20;
 
@@ -52,7 +54,10 @@ pub(crate) async fn read_text(
 ) -> Result<Option<TextFile>, FileError> {
     match fs.read(path, 0, limit + 1).await {
         Ok(slice) if slice.bytes.len() > limit => Err(too_large(path, slice.size, limit)),
-        Ok(slice) => TextFile::decode(path, slice.bytes).map(Some),
+        Ok(slice) => {
+            let path = path.clone();
+            on_pool_if_large(slice.bytes.len(), move || TextFile::decode(&path, slice.bytes)).await.map(Some)
+        }
         Err(error) if error.kind == FileErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
     }
@@ -99,7 +104,7 @@ impl TextFile {
 }
 
 /// The detector calls valid UTF-8 by that name too, but takes a hundred times longer to say so.
-fn unmarked_encoding(bytes: &[u8]) -> &'static Encoding {
+pub(crate) fn unmarked_encoding(bytes: &[u8]) -> &'static Encoding {
     if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
         return UTF_8;
     }

@@ -38,7 +38,13 @@ pub struct TextWindow {
     pub has_more: bool,
 }
 
-/// The start of a line in one particular file.
+pub(crate) struct Window {
+    pub text: TextWindow,
+    /// For the very next character, if the window ends inside a line.
+    pub mid_line_cursor: Option<String>,
+}
+
+/// A place in one particular file.
 #[derive(Clone, Copy)]
 struct Cursor {
     inode: u64,
@@ -58,7 +64,7 @@ pub(crate) async fn read_window(
     fs: &dyn WorkspaceFileSystem,
     path: &WorkspacePath,
     request: &WindowRequest,
-) -> Result<TextWindow, FileError> {
+) -> Result<Window, FileError> {
     let cursor = request.validate()?;
     let head = fs.read(path, 0, MAX_READ_BYTES + 1).await?;
     if cursor.is_none() && head.bytes.len() <= MAX_READ_BYTES {
@@ -71,6 +77,9 @@ pub(crate) async fn read_window(
     if content_inspector::inspect(&head.bytes).is_binary() {
         return Err(FileErrorKind::Binary.because(format!("{path} is not text")));
     }
+    if encoding_rs::Encoding::for_bom(&head.bytes).is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8) {
+        return Err(FileErrorKind::Binary.because(format!("{path} is UTF-16, and only UTF-8 can be read in windows")));
+    }
     let bom = head.bytes.starts_with(UTF8_MARK);
     let start = match cursor {
         Some(cursor) if cursor.inode == head.inode && cursor.size <= head.size => cursor,
@@ -82,7 +91,7 @@ pub(crate) async fn read_window(
     partial_window(fs, path, start, bom, request).await
 }
 
-fn whole_file_window(path: &WorkspacePath, slice: FileSlice, request: &WindowRequest) -> Result<TextWindow, FileError> {
+fn whole_file_window(path: &WorkspacePath, slice: FileSlice, request: &WindowRequest) -> Result<Window, FileError> {
     let size = slice.bytes.len() as u64;
     let TextFile { bytes, text, format } = TextFile::decode(path, slice.bytes)?;
     let line = request.line.unwrap_or(1);
@@ -91,9 +100,16 @@ fn whole_file_window(path: &WorkspacePath, slice: FileSlice, request: &WindowReq
     let end = start + cut.next_line.unwrap_or(cut.content.len());
     let has_more = end < text.len();
     let pieces = newlines(&text).count() + 1;
-    let next =
-        || Cursor { inode: slice.inode, size, offset: size - (text.len() - end) as u64, line: line + cut.lines() };
-    Ok(TextWindow {
+    // Only in valid UTF-8 is a place in the text one in the file.
+    let is_addressable = format.is_utf8() && bytes.ends_with(text.as_bytes());
+    let next = || Cursor {
+        inode: slice.inode,
+        size,
+        offset: size - (text.len() - end) as u64,
+        line: line + cut.lines_passed(),
+    };
+    let (next_cursor, mid_line_cursor) = cut.cursors((has_more && is_addressable).then(next));
+    let text = TextWindow {
         content: cut.content.to_owned(),
         format,
         size_bytes: size,
@@ -101,9 +117,10 @@ fn whole_file_window(path: &WorkspacePath, slice: FileSlice, request: &WindowReq
         truncated: start + cut.content.len() < text.len() || size > request.byte_limit() as u64,
         hash: Some(sha256_label(&bytes)),
         original_line_count: Some(pieces),
-        next_cursor: (has_more && format.is_utf8() && cut.next_line.is_some()).then(|| next().encode()),
+        next_cursor,
         has_more,
-    })
+    };
+    Ok(Window { text, mid_line_cursor })
 }
 
 async fn partial_window(
@@ -112,30 +129,28 @@ async fn partial_window(
     start: Cursor,
     bom: bool,
     request: &WindowRequest,
-) -> Result<TextWindow, FileError> {
+) -> Result<Window, FileError> {
     // Enough beyond the limit to finish a character and to see a newline that follows the window.
     const LOOKAHEAD: usize = 5;
     let slice = fs.read(path, start.offset, request.byte_limit() + LOOKAHEAD).await?;
-    let text = slice.bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    let cut = request.cut(text);
-    let taken = cut.next_line.unwrap_or(cut.content.len());
-    if cut.next_line.is_none() && text.len() < slice.bytes.len() && text.len() <= request.byte_limit() {
-        return Err(FileErrorKind::Binary.because(format!("{path} can be read in windows only as far as it is UTF-8")));
-    }
-    let next =
-        Cursor { offset: start.offset + taken as u64, line: start.line + cut.lines(), size: slice.size, ..start };
+    let text = String::from_utf8_lossy(&slice.bytes);
+    let cut = request.cut(&text);
+    let offset = start.offset + bytes_behind(&slice.bytes, cut.next_line.unwrap_or(cut.content.len())) as u64;
+    let next = Cursor { offset, line: start.line + cut.lines_passed(), size: slice.size, ..start };
     let has_more = next.offset < slice.size;
-    Ok(TextWindow {
+    let (next_cursor, mid_line_cursor) = cut.cursors(has_more.then_some(next));
+    let text = TextWindow {
         content: cut.content.to_owned(),
-        format: TextFormat::utf8(bom, text),
+        format: TextFormat::utf8(bom, &text),
         size_bytes: slice.size,
         returned_bytes: cut.content.len(),
         truncated: true,
         hash: None,
-        original_line_count: (!has_more).then(|| start.line + newlines(&text[..taken]).count()),
-        next_cursor: (has_more && cut.next_line.is_some()).then(|| next.encode()),
+        original_line_count: (!has_more).then_some(next.line),
+        next_cursor,
         has_more,
-    })
+    };
+    Ok(Window { text, mid_line_cursor })
 }
 
 /// The start of `line`, or the end of the file if it has fewer lines.
@@ -197,8 +212,14 @@ impl WindowRequest {
 }
 
 impl Cut<'_> {
-    fn lines(&self) -> usize {
-        newlines(self.content).count() + 1
+    fn lines_passed(&self) -> usize {
+        newlines(self.content).count() + usize::from(self.next_line.is_some())
+    }
+
+    /// `next` as the cursor of the next line, or else as that of the next character.
+    fn cursors(&self, next: Option<Cursor>) -> (Option<String>, Option<String>) {
+        let next = next.map(|next| next.encode());
+        if self.next_line.is_some() { (next, None) } else { (None, next) }
     }
 }
 
@@ -213,6 +234,19 @@ impl Cursor {
         let [inode, size, offset, line] = parts[..] else { return None };
         (offset <= size && line <= size).then_some(Self { inode, size, offset, line: line as usize })
     }
+}
+
+/// How many of `bytes` make up the first `length` bytes of their text, in which each bad sequence is one U+FFFD.
+fn bytes_behind(bytes: &[u8], length: usize) -> usize {
+    let (mut left, mut taken) = (length, 0);
+    for chunk in bytes.utf8_chunks() {
+        if left <= chunk.valid().len() {
+            break;
+        }
+        left = left.saturating_sub(chunk.valid().len() + char::REPLACEMENT_CHARACTER.len_utf8());
+        taken += chunk.valid().len() + chunk.invalid().len();
+    }
+    taken + left
 }
 
 fn newlines(text: &str) -> impl Iterator<Item = usize> {

@@ -1,4 +1,4 @@
-use acpd_ports::{AgentError, ClientId, FileError, RequestId, SessionId, StorageError};
+use acpd_ports::{AgentError, ClientId, FileError, PromptId, RequestId, SessionId, StorageError};
 
 use crate::{SettingsError, access::Forbidden};
 
@@ -41,4 +41,16 @@ pub enum SessionError {
     Untrusted(FileError),
     #[error(transparent)]
     Settings(#[from] SettingsError),
+    #[error(
+        "the agent refused to reload the session: {0}. The next try asks again; allowContextLoss goes on without its memory"
+    )]
+    ReloadRefused(String),
+    #[error(
+        "the session is not back in the mode {mode}, so no prompt runs: {cause}. Choose a mode, or start a new session"
+    )]
+    ModeNotRestored { mode: String, cause: String },
+    #[error("the session has no prompt {0}")]
+    PromptNotFound(PromptId),
+    #[error("the command /{command} may change what the agent is allowed to do: {refusal}")]
+    CommandForbidden { command: String, refusal: Forbidden },
 }

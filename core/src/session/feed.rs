@@ -5,10 +5,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use acpd_ports::{Epoch, EventBatch, EventJournal, SessionId};
+use acpd_ports::{Epoch, EventBatch, EventJournal, SessionId, StorageError};
 use tokio::{sync::Notify, time::Instant};
 
-use super::{Notice, SessionError, Signal, Subscriber, WaitingRequest};
+use super::{Notice, SessionError, Signal, Subscriber, WaitingRequest, history::History};
 use crate::locks::lock;
 
 const RECENT_BYTES: usize = 512 << 10;
@@ -78,6 +78,8 @@ pub struct Subscription {
     opening: VecDeque<Notice>,
     /// Where the replay started, until its end has been announced.
     replay_from: Option<u64>,
+    /// Why it cannot go on, once it has said so.
+    failure: Option<StorageError>,
 }
 
 enum Next {
@@ -144,6 +146,10 @@ impl Feed {
 
     pub(super) fn is_degraded(&self) -> bool {
         matches!(lock(&self.state).standing_notice, Some(Notice::SessionRecordingDegraded { .. }))
+    }
+
+    fn has_ended(&self) -> bool {
+        lock(&self.state).has_ended
     }
 
     pub(super) fn head(&self) -> u64 {
@@ -231,7 +237,7 @@ impl Subscription {
             state.readers.insert(key, Reader { kind, cursor, signals, signal_bytes });
             key
         };
-        Ok(Self { began, feed, key, journal, cursor, opening: VecDeque::new(), replay_from: None })
+        Ok(Self { began, feed, key, journal, cursor, opening: VecDeque::new(), replay_from: None, failure: None })
     }
 
     /// Goes on after the event that a client last saw, and announces the end of the replay.
@@ -266,8 +272,17 @@ impl Subscription {
         self.cursor
     }
 
-    /// `None` once the session has ended and all is read. Dropping the future loses nothing.
+    /// Why the events ended before the session did.
+    pub fn failure(&self) -> Option<&StorageError> {
+        self.failure.as_ref()
+    }
+
+    /// `None` once the session has ended and all is read, or after a notice that the rest cannot be.
+    /// Dropping the future loses nothing.
     pub async fn next(&mut self) -> Option<Delivery> {
+        if self.failure.is_some() {
+            return None;
+        }
         if let Some(notice) = self.opening.pop_front().or_else(|| self.end_of_replay()) {
             return Some(Delivery::Signal(Signal::Notice(notice)));
         }
@@ -277,19 +292,38 @@ impl Subscription {
                 Next::Ready(delivery) => break delivery,
                 Next::Later => changed.await,
                 Next::End => return None,
-                Next::InJournal => match self.journal.read_after(&self.began.session, self.cursor).await {
-                    Ok(batch) => break Delivery::Events(self.feed.share(batch?)),
-                    Err(error) => {
-                        tracing::warn!(session = %self.began.session, %error, "a stream ends because its events cannot be read");
-                        return None;
+                Next::InJournal => {
+                    let history =
+                        History { journal: self.journal.clone(), session: self.began.session.clone(), until: u64::MAX };
+                    match history.batch_after(self.cursor).await {
+                        Ok(batch) => break Delivery::Events(self.feed.share(batch)),
+                        // The session has been deleted.
+                        Err(_)
+                            if self.feed.has_ended()
+                                && matches!(self.journal.session(&self.began.session).await, Ok(None)) =>
+                        {
+                            return None;
+                        }
+                        Err(error) => {
+                            drop(changed);
+                            return Some(Delivery::Signal(Signal::Notice(self.fail(error))));
+                        }
                     }
-                },
+                }
             }
         };
         if let Delivery::Events(batch) = &delivery {
             self.cursor = batch.last_id();
         }
         Some(delivery)
+    }
+
+    fn fail(&mut self, error: StorageError) -> Notice {
+        tracing::warn!(session = %self.began.session, %error, "a stream ends because its events cannot be read");
+        let error_kind =
+            if matches!(error, StorageError::Damaged(_)) { "session_damaged" } else { "state_unavailable" };
+        let error = self.failure.insert(error).to_string();
+        Notice::StreamError { session_id: self.began.session.clone(), error, error_kind }
     }
 
     fn end_of_replay(&mut self) -> Option<Notice> {

@@ -4,33 +4,40 @@
 //! - `machine` is the state of one session, as a synchronous state machine.
 //! - `driver` is the task that owns a machine, commits what it records and runs its effects.
 //! - `feed` lets subscribers follow what has been committed.
-//! - `agent` speaks ACP to the one agent process.
-//! - `history` reads the journal back as snapshots, transcripts and exports.
+//! - `agent` speaks ACP to the agent's process.
+//! - `rules` judges permission requests.
+//! - `history` reads the journal back, and `fold` makes a conversation of events.
 
 mod agent;
 mod bridge;
 mod driver;
 mod error;
 mod feed;
+mod fold;
 mod history;
 mod limits;
 mod machine;
-mod policy;
+mod mailbox;
+mod oversize;
 mod rules;
+mod shared;
 mod signal;
+mod tool_call;
 
-pub use agent::AgentInfo;
+pub use agent::{AgentInfo, REQUESTED_ID_KEY};
 pub use bridge::*;
 pub use error::SessionError;
 pub use feed::{Delivery, Standing, Subscription};
+pub use fold::{Change, Fold, Item, ItemBody, Speaker, block_text};
 pub use history::{
-    Conversation, Direction, Message, MessageBody, Snapshot, TextMessage, TextPart, TranscriptEvent, TranscriptPage,
-    TranscriptRequest,
+    Conversation, ConversationHeading, Direction, ItemReader, Message, MessageBody, Snapshot, TextMessage, TextPart,
+    TranscriptEvent, TranscriptPage, TranscriptRequest, TurnState, TurnStatus,
 };
 pub use limits::SessionLimits;
 pub use machine::{
-    AcceptedPrompt, AgentState, Membership, Outcome, PendingInteraction, PendingPrompt, PermissionOption,
+    AcceptedPrompt, AgentState, ContextLoss, Membership, Outcome, PendingInteraction, PendingPrompt, PermissionOption,
     SessionSummary, TurnOutcome, Vote, WaitingRequest,
 };
 pub use rules::{PermissionRules, RulesError};
+pub use shared::SessionPorts;
 pub use signal::{AgentQuestion, Notice, Signal, Subscriber};

@@ -10,7 +10,11 @@ use tokio::sync::mpsc;
 #[derive(Clone, Debug)]
 pub enum Signal {
     Notice(Notice),
-    Extension { method: Arc<str>, params: Arc<RawJson> },
+    /// A notification for editors: an extension of the agent, or an update that the agent did not send.
+    Extension {
+        method: Arc<str>,
+        params: Arc<RawJson>,
+    },
     Question(AgentQuestion),
 }
 
@@ -62,6 +66,12 @@ pub enum Notice {
         last_replayed_event_id: Option<u64>,
         #[serde(skip_serializing_if = "Option::is_none")]
         last_event_id: Option<u64>,
+    },
+    /// The next events cannot be read, and the stream ends.
+    StreamError {
+        session_id: SessionId,
+        error: String,
+        error_kind: &'static str,
     },
 }
 

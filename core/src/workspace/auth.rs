@@ -16,7 +16,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Ctx, Result, WorkspaceError, events::Event, files::require, service::Workspace};
+use super::{
+    Ctx, Result, WorkspaceError,
+    shared::{Workspace, require},
+};
 use crate::locks::{KeyedLock, lock};
 
 const MAX_PENDING: usize = 4;
@@ -121,6 +124,30 @@ pub struct PendingFlow {
     pub expires_at: i64,
 }
 
+#[derive(Serialize)]
+#[serde(tag = "type", content = "data", rename_all_fields = "camelCase")]
+enum Event<'a> {
+    #[serde(rename = "auth_device_flow_started")]
+    Started { device_flow_id: &'a str, provider_id: &'a str, expires_at: i64 },
+    #[serde(rename = "auth_device_flow_throttled")]
+    Throttled { device_flow_id: &'a str, interval_ms: u64 },
+    #[serde(rename = "auth_device_flow_authorized")]
+    Authorized {
+        device_flow_id: &'a str,
+        provider_id: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        expires_at: Option<i64>,
+    },
+    #[serde(rename = "auth_device_flow_failed")]
+    Failed {
+        device_flow_id: &'a str,
+        #[serde(flatten)]
+        failure: &'a FlowFailure,
+    },
+    #[serde(rename = "auth_device_flow_cancelled")]
+    Cancelled { device_flow_id: &'a str },
+}
+
 /// The task of one pending flow.
 struct Poller {
     flows: Arc<Flows>,
@@ -142,7 +169,7 @@ impl AuthService {
         let provider = self.0.providers.iter().find(|provider| provider.id == provider_id);
         let provider =
             provider.ok_or_else(|| WorkspaceError::UnsupportedProvider { supported: self.provider_ids() })?;
-        let _turn = self.0.starting.turn(provider.id.clone()).await;
+        let _guard = self.0.starting.lock(provider.id.clone()).await;
         let pending = self.status(ctx).pending_device_flows;
         if let Some(flow) = pending.iter().find(|flow| flow.provider_id == provider_id) {
             return Ok(StartedFlow { flow: self.get(ctx, &flow.device_flow_id)?, attached: true });
@@ -175,8 +202,7 @@ impl AuthService {
             failure: None,
         };
         self.0.current().insert(id.clone(), Flow { view: flow.clone(), initiator: ctx.actor.clone(), ended_at: None });
-        let started =
-            Event::AuthDeviceFlowStarted { device_flow_id: &id, provider_id, expires_at: now.plus(lifetime).0 };
+        let started = Event::Started { device_flow_id: &id, provider_id, expires_at: now.plus(lifetime).0 };
         workspace.publish(started, &ctx.actor).await;
         let (flows, provider, initiator) = (self.0.clone(), provider.clone(), ctx.actor.clone());
         tokio::spawn(
@@ -197,7 +223,7 @@ impl AuthService {
         self.get(ctx, id)?;
         let was_pending = self.0.end(id, FlowStatus::Cancelled, None);
         if was_pending {
-            self.0.workspace.publish(Event::AuthDeviceFlowCancelled { device_flow_id: id }, &ctx.actor).await;
+            self.0.workspace.publish(Event::Cancelled { device_flow_id: id }, &ctx.actor).await;
         }
         Ok(was_pending)
     }
@@ -249,11 +275,8 @@ impl Poller {
             Ok(None) => return,
             Ok(Some(Ok(PollAnswer::Granted(grant)))) => match self.save(grant).await {
                 Ok(expires_at) => {
-                    let authorized = Event::AuthDeviceFlowAuthorized {
-                        device_flow_id: &self.id,
-                        provider_id: &self.provider.id,
-                        expires_at,
-                    };
+                    let authorized =
+                        Event::Authorized { device_flow_id: &self.id, provider_id: &self.provider.id, expires_at };
                     return self.finish(FlowStatus::Authorized, None, authorized).await;
                 }
                 Err(error) => (
@@ -273,12 +296,7 @@ impl Poller {
             Ok(Some(Err(error))) => (FlowStatus::Error, failure("upstream_error", &error.0)),
             Err(_) => (FlowStatus::Expired, failure("expired_token", "nobody entered the code in time; start again")),
         };
-        self.finish(
-            status,
-            Some(failure.clone()),
-            Event::AuthDeviceFlowFailed { device_flow_id: &self.id, failure: &failure },
-        )
-        .await;
+        self.finish(status, Some(failure.clone()), Event::Failed { device_flow_id: &self.id, failure: &failure }).await;
     }
 
     /// The provider's last word; `None` if the flow was cancelled first.
@@ -296,7 +314,7 @@ impl Poller {
                     flows.if_pending(id, |flow| flow.view.interval_ms = Some(interval_ms))?;
                     flows
                         .workspace
-                        .publish(Event::AuthDeviceFlowThrottled { device_flow_id: id, interval_ms }, &self.initiator)
+                        .publish(Event::Throttled { device_flow_id: id, interval_ms }, &self.initiator)
                         .await;
                 }
                 last => return Some(last),

@@ -9,10 +9,13 @@ use acpd_ports::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ctx, LineEnding, Result, TextFormat, TextWindow, WorkspaceError, service::Workspace};
+use super::{
+    Ctx, LineEnding, Result, TextFormat, TextWindow,
+    shared::{Workspace, require},
+};
 use crate::{
     digest::{is_sha256_label, sha256_label},
-    files::{FormatChoice, MAX_READ_BYTES, MAX_WRITE_BYTES, TextFile, WindowRequest, read_text, read_window},
+    files::{FormatChoice, MAX_READ_BYTES, MAX_WRITE_BYTES, TextFile, Window, WindowRequest, read_text, read_window},
     gate::{Permit, Root, Target},
 };
 
@@ -47,6 +50,18 @@ pub struct FileText {
     #[serde(flatten)]
     pub window: TextWindow,
     pub matched_ignore: Option<IgnoreMatch>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "FileText")]
+#[non_exhaustive]
+pub struct FileWindow {
+    #[serde(flatten)]
+    pub text: FileText,
+    /// In place of `nextCursor` if `maxBytes` has cut a line. No newline lies between the two windows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mid_line_cursor: Option<String>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -150,10 +165,19 @@ pub struct Written {
 
 impl FileService {
     pub async fn read(&self, ctx: &Ctx, request: ReadFile) -> Result<FileText> {
+        Ok(self.read_on(ctx, request).await?.text)
+    }
+
+    /// As [`Self::read`], with a way on from a window that ends inside a line.
+    pub async fn read_on(&self, ctx: &Ctx, request: ReadFile) -> Result<FileWindow> {
         let ReadFile { path, line, limit, max_bytes, cursor } = request;
         let (fs, path) = self.locate(ctx, &path).await?;
-        let window = read_window(&*fs, &path, &WindowRequest { line, limit, max_bytes, cursor }).await?;
-        Ok(FileText { window, matched_ignore: fs.ignore_match(&path).await, path })
+        let Window { text: window, mid_line_cursor } =
+            read_window(&*fs, &path, &WindowRequest { line, limit, max_bytes, cursor }).await?;
+        Ok(FileWindow {
+            text: FileText { window, matched_ignore: fs.ignore_match(&path).await, path },
+            mid_line_cursor,
+        })
     }
 
     pub async fn read_bytes(&self, ctx: &Ctx, request: ReadBytes) -> Result<FileBytes> {
@@ -271,10 +295,6 @@ fn check_change(path: &str, hash: Option<&str>, needs_hash: bool) -> Result<()> 
         "expectedHash",
         "sha256: and 64 lowercase hex digits, as a read gives it",
     )
-}
-
-pub(super) fn require(holds: bool, field: &'static str, expected: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(WorkspaceError::Invalid { field, expected }) }
 }
 
 fn capped<T>(mut items: Vec<T>, max: usize) -> (Vec<T>, bool) {

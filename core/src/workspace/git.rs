@@ -2,15 +2,29 @@
 
 use std::sync::Arc;
 
-use acpd_ports::{ChangedFile, FileError, GitError, GitStatus, Hunk, LastLink, WorkspaceFileSystem, WorkspacePath};
+use acpd_ports::{
+    ChangedFile, FileChange, FileError, GitError, GitStatus, Hunk, LastLink, RawHunk, WorkspaceFileSystem,
+    WorkspacePath,
+};
+use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Ctx, Result, files::require, service::Workspace};
-use crate::gate::Root;
+use super::{
+    Ctx, Result,
+    shared::{Workspace, require},
+};
+use crate::{
+    files::{MAX_READ_BYTES, unmarked_encoding},
+    gate::Root,
+    pool::on_pool_if_large,
+};
 
 const MAX_FILES: usize = 500;
-const MAX_UNTRACKED_BYTES: usize = 1 << 20;
+/// Of a new file's diff, and of each piece in which its lines are counted.
+const PIECE_BYTES: usize = 1 << 20;
+/// Git takes a file for binary if it has a NUL this early.
+const SNIFFED_BYTES: usize = 8000;
 const MAX_DIFF_LINES: usize = 10_000;
 
 pub struct GitService(pub(super) Arc<Workspace>);
@@ -37,6 +51,20 @@ pub struct Changes {
     pub hidden_count: usize,
 }
 
+/// [`Changes`], with modes and conflicts.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Changes")]
+#[non_exhaustive]
+pub struct DetailedChanges {
+    pub files_count: usize,
+    pub lines_added: usize,
+    pub lines_removed: usize,
+    pub files: Vec<FileChange>,
+    /// Files beyond the 500 that are listed.
+    pub hidden_count: usize,
+}
+
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct FileDiff {
     pub hunks: Vec<Hunk>,
@@ -45,34 +73,35 @@ pub struct FileDiff {
     pub truncated: bool,
 }
 
-/// The start of a file that git does not track; no text if it is binary.
-struct Untracked {
-    text: Option<String>,
-    truncated: bool,
-}
-
 impl GitService {
     pub async fn status(&self, _: &Ctx) -> GitAnswer<GitStatus> {
         self.0.ports.git.status().await.into()
     }
 
     pub async fn changes(&self, ctx: &Ctx) -> GitAnswer<Changes> {
-        let mut files = match self.0.ports.git.changes().await {
+        let GitAnswer { available, reason, value } = self.detailed_changes(ctx).await;
+        let DetailedChanges { files_count, lines_added, lines_removed, files, hidden_count } = value;
+        let files = files.into_iter().map(|change| change.file).collect();
+        GitAnswer { available, reason, value: Changes { files_count, lines_added, lines_removed, files, hidden_count } }
+    }
+
+    pub async fn detailed_changes(&self, ctx: &Ctx) -> GitAnswer<DetailedChanges> {
+        let mut files = match self.0.ports.git.detailed_changes().await {
             Ok(files) => files,
             Err(error) => return Err(error).into(),
         };
         let fs = self.0.gate.filesystem(ctx, Root::Workspace);
-        for file in files.iter_mut().take(MAX_FILES).filter(|file| file.is_untracked) {
-            // A link, or a file that has gone since, has no lines to count.
-            if let Ok(Untracked { text, truncated }) = read_untracked(&*fs, &WorkspacePath::new(&file.path)).await {
-                (file.added, file.is_binary, file.truncated) =
-                    (text.as_ref().map_or(0, |text| text.lines().count()), text.is_none(), truncated);
+        for FileChange { file, .. } in files.iter_mut().filter(|change| change.file.is_untracked) {
+            // A nested repository, or a file that has gone since, has no lines to count.
+            if let Ok(lines) = count_lines(&*fs, &WorkspacePath::new(&file.path)).await {
+                (file.added, file.is_binary) = (lines.unwrap_or(0), lines.is_none());
             }
         }
-        let (files_count, lines_added) = (files.len(), files.iter().map(|file| file.added).sum());
-        let lines_removed = files.iter().map(|file| file.removed).sum();
+        let (files_count, lines_added) = (files.len(), files.iter().map(|change| change.file.added).sum());
+        let lines_removed = files.iter().map(|change| change.file.removed).sum();
         files.truncate(MAX_FILES);
-        Ok(Changes { files_count, lines_added, lines_removed, hidden_count: files_count - files.len(), files }).into()
+        Ok(DetailedChanges { files_count, lines_added, lines_removed, hidden_count: files_count - files.len(), files })
+            .into()
     }
 
     pub async fn file_diff(&self, ctx: &Ctx, path: &str, old_path: Option<&str>) -> Result<GitAnswer<FileDiff>> {
@@ -84,17 +113,20 @@ impl GitService {
             Some(old) => Some(fs.resolve(old, LastLink::Keep).await?),
             None => None,
         };
-        let diff = match self.0.ports.git.hunks(&path, old).await {
-            Ok(Some(hunks)) => Ok(FileDiff { hunks, truncated: false }),
-            Ok(None) => Ok(read_untracked(&*fs, &path).await.map(all_added).unwrap_or_default()),
-            Err(error) => Err(error),
+        let (mut hunks, mut truncated) = match self.0.ports.git.raw_hunks(&path, old).await {
+            Ok(Some(hunks)) => (hunks, false),
+            Ok(None) => all_added(&*fs, &path).await.unwrap_or_default(),
+            Err(error) => return Ok(Err(error).into()),
         };
-        let with_lines = |diff: FileDiff| {
-            Some(diff)
-                .filter(|diff| !diff.hunks.is_empty())
-                .ok_or_else(|| GitError(format!("{path} has no changed lines")))
-        };
-        Ok(diff.and_then(with_lines).map(capped).into())
+        if hunks.is_empty() {
+            return Ok(Err(GitError(format!("{path} has no changed lines"))).into());
+        }
+        truncated |= cap(&mut hunks);
+        let encoding = encoding_of(&*fs, &path, &hunks).await;
+        let size = hunks.iter().flat_map(|hunk| &hunk.lines).map(Vec::len).sum();
+        let decode = move |line: &[u8]| encoding.decode_without_bom_handling(line).0.into_owned();
+        let decode_all = move || Vec::from_iter(hunks.into_iter().map(|hunk| hunk.decoded(decode)));
+        Ok(Ok(FileDiff { hunks: on_pool_if_large(size, decode_all).await, truncated }).into())
     }
 }
 
@@ -107,30 +139,68 @@ impl<T: Default> From<std::result::Result<T, GitError>> for GitAnswer<T> {
     }
 }
 
-async fn read_untracked(
+/// As git would, once the file is added. `None` if it is binary.
+async fn count_lines(
     fs: &dyn WorkspaceFileSystem,
     path: &WorkspacePath,
-) -> std::result::Result<Untracked, FileError> {
-    let slice = fs.read(path, 0, MAX_UNTRACKED_BYTES).await?;
-    let text = (!content_inspector::inspect(&slice.bytes).is_binary())
-        .then(|| encoding_rs::UTF_8.decode(&slice.bytes).0.into_owned());
-    Ok(Untracked { text, truncated: slice.size > slice.bytes.len() as u64 })
+) -> std::result::Result<Option<usize>, FileError> {
+    if fs.link_target(path).await.is_some() {
+        return Ok(Some(1));
+    }
+    let (mut offset, mut newlines) = (0, 0);
+    loop {
+        let piece = fs.read(path, offset, PIECE_BYTES).await?;
+        if offset == 0 && is_binary(&piece.bytes) {
+            return Ok(None);
+        }
+        newlines += memchr::memchr_iter(b'\n', &piece.bytes).count();
+        offset += piece.bytes.len() as u64;
+        if offset >= piece.size || piece.bytes.is_empty() {
+            return Ok(Some(newlines + usize::from(piece.bytes.last().is_some_and(|last| *last != b'\n'))));
+        }
+    }
 }
 
-fn all_added(Untracked { text, truncated }: Untracked) -> FileDiff {
-    let lines: Vec<String> = text.unwrap_or_default().lines().map(|line| format!("+{line}")).collect();
-    let hunk =
-        (!lines.is_empty()).then_some(Hunk { old_start: 0, old_lines: 0, new_start: 1, new_lines: lines.len(), lines });
-    FileDiff { hunks: hunk.into_iter().collect(), truncated }
+/// The diff of a file that git does not track, and whether that is only its start.
+async fn all_added(fs: &dyn WorkspaceFileSystem, path: &WorkspacePath) -> Option<(Vec<RawHunk>, bool)> {
+    let (bytes, is_cut) = match fs.link_target(path).await {
+        Some(target) => (target.into_bytes(), false),
+        None => {
+            let start = fs.read(path, 0, PIECE_BYTES).await.ok()?;
+            (start.bytes, start.size > PIECE_BYTES as u64)
+        }
+    };
+    if bytes.is_empty() || is_binary(&bytes) {
+        return None;
+    }
+    let lines = || bytes.strip_suffix(b"\n").unwrap_or(&bytes).split(|byte| *byte == b'\n');
+    let mut hunk = RawHunk::default();
+    hunk.place = Hunk { new_start: 1, new_lines: lines().count(), ..Hunk::default() };
+    hunk.lines = lines().take(MAX_DIFF_LINES + 1).map(|line| [b"+", line].concat()).collect();
+    Some((vec![hunk], is_cut))
 }
 
-fn capped(mut diff: FileDiff) -> FileDiff {
-    let mut room = MAX_DIFF_LINES;
-    for hunk in &mut diff.hunks {
-        diff.truncated |= hunk.lines.len() > room;
+fn is_binary(start: &[u8]) -> bool {
+    start[..start.len().min(SNIFFED_BYTES)].contains(&0)
+}
+
+/// That by which the file routes read the file. Of a deleted file only the diff is left to tell.
+async fn encoding_of(fs: &dyn WorkspaceFileSystem, path: &WorkspacePath, hunks: &[RawHunk]) -> &'static Encoding {
+    let bytes = match fs.read(path, 0, MAX_READ_BYTES + 1).await {
+        Ok(file) => file.bytes,
+        Err(_) => hunks.iter().flat_map(|hunk| &hunk.lines).flatten().copied().take(MAX_READ_BYTES + 1).collect(),
+    };
+    if bytes.len() > MAX_READ_BYTES { UTF_8 } else { unmarked_encoding(&bytes) }
+}
+
+/// True if some lines had to go.
+fn cap(hunks: &mut Vec<RawHunk>) -> bool {
+    let (mut room, mut is_cut) = (MAX_DIFF_LINES, false);
+    for hunk in hunks.iter_mut() {
+        is_cut |= hunk.lines.len() > room;
         hunk.lines.truncate(room);
         room -= hunk.lines.len();
     }
-    diff.hunks.retain(|hunk| !hunk.lines.is_empty());
-    diff
+    hunks.retain(|hunk| !hunk.lines.is_empty());
+    is_cut
 }

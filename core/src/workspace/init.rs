@@ -6,7 +6,7 @@ use acpd_ports::{AuditOperation, EntryKind, FileErrorKind, FileMode};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Ctx, DaemonWorkspaceService, Result, WorkspaceError, events::Event, memory::QWEN_CONTEXT_FILES};
+use super::{Ctx, DaemonWorkspaceService, Result, WorkspaceError, memory::QWEN_CONTEXT_FILES};
 use crate::{
     GateError,
     files::{MAX_READ_BYTES, read_text},
@@ -33,6 +33,12 @@ pub enum InitAction {
 pub enum Existing {
     Keep,
     Empty,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Event<'a> {
+    WorkspaceInitialized(&'a Initialized),
 }
 
 impl DaemonWorkspaceService {

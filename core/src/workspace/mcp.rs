@@ -5,7 +5,7 @@ use std::time::Duration;
 use acpd_ports::{AgentError, AuditOperation, RawJson, RawObject};
 use serde::{Deserialize, Serialize};
 
-use super::{Ctx, DaemonWorkspaceService, Result, WorkspaceError, events::Event, service::checked_name};
+use super::{Ctx, DaemonWorkspaceService, Result, WorkspaceError, shared::checked_name};
 
 const METHOD: &str = "qwen/control/workspace/mcp/restart";
 /// A server may have to be downloaded first.
@@ -28,6 +28,25 @@ struct Report {
     restarted: bool,
     duration_ms: Option<RawJson>,
     reason: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Event<'a> {
+    McpServerRestarted {
+        server_name: &'a str,
+        duration_ms: RawJson,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        entry_index: Option<u64>,
+    },
+    McpServerRestartRefused {
+        server_name: &'a str,
+        reason: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        entry_index: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        details: Option<&'a str>,
+    },
 }
 
 impl DaemonWorkspaceService {

@@ -6,7 +6,7 @@ use acpd_ports::{AuditOperation, EntryKind, FileMode, LastLink};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ctx, Result, Scope, WorkspaceError, events::Event, service::Workspace};
+use super::{Ctx, Result, Scope, WorkspaceError, shared::Workspace};
 use crate::{
     files::{TextFile, read_text},
     gate::Target,
@@ -60,6 +60,19 @@ pub struct MemoryWritten {
     pub bytes_written: usize,
     pub mode: MemoryMode,
     pub changed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Event<'a> {
+    MemoryChanged {
+        scope: Scope,
+        file_path: &'a str,
+        mode: MemoryMode,
+        bytes_written: usize,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        deleted: bool,
+    },
 }
 
 impl MemoryService {

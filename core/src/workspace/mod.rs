@@ -4,13 +4,13 @@ mod agents;
 mod auth;
 mod environment;
 mod error;
-mod events;
 mod files;
 mod git;
 mod init;
 mod mcp;
 mod memory;
 mod service;
+mod shared;
 mod status;
 
 pub use agents::*;
@@ -21,6 +21,7 @@ pub use git::*;
 pub use init::*;
 pub use memory::*;
 pub use service::*;
+pub use shared::{AgentFileLayout, Scope, WorkspacePorts};
 pub use status::*;
 
 pub use crate::files::{LineEnding, TextFormat, TextWindow};

@@ -1,21 +1,16 @@
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
-use acpd_ports::{
-    Actor, AgentControl, AuditEntry, AuditView, ClientRegistry, EventPublisher, GitRepository, HostInfo, IdSource,
-    RawJson,
-};
+use acpd_ports::{AuditDetails, AuditEntry, AuditView};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{
     AgentsService, AuthProvider, AuthService, Ctx, FileService, GitService, MemoryService, Result, WorkspaceError,
-    events::Event,
+    shared::{AgentFileLayout, Workspace, WorkspacePorts, checked_name},
 };
-use crate::{Gate, gate::Root, settings};
+use crate::{Gate, settings};
 
 const MAX_AUDIT_PAGE: usize = 1000;
-/// Of a tool or an MCP server.
-const MAX_NAME_CHARS: usize = 256;
 
 /// Every use-case that concerns the workspace and no one session.
 pub struct DaemonWorkspaceService {
@@ -27,38 +22,6 @@ pub struct DaemonWorkspaceService {
     pub(super) workspace: Arc<Workspace>,
 }
 
-#[derive(Clone)]
-pub struct WorkspacePorts {
-    pub events: Arc<dyn EventPublisher>,
-    pub clients: Arc<dyn ClientRegistry>,
-    pub agent: Arc<dyn AgentControl>,
-    pub git: Arc<dyn GitRepository>,
-    pub host: Arc<dyn HostInfo>,
-    pub ids: Arc<dyn IdSource>,
-}
-
-/// Where the chosen agent looks for what users tell it.
-#[derive(Clone, Debug)]
-pub struct AgentFileLayout {
-    /// Qwen Code's folder of user settings and subagents.
-    pub user_folder: PathBuf,
-    /// The context file, if it is not Qwen Code's.
-    pub context_file: Option<String>,
-    /// The folder of the user's own context file.
-    pub global_context_folder: PathBuf,
-    /// The agent's name, if it is known not to read `.qwen/`.
-    pub ignores_qwen_folder: Option<String>,
-}
-
-/// Whose file is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(rename = "FileScope")]
-pub enum Scope {
-    Workspace,
-    Global,
-}
-
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolSwitched {
@@ -68,11 +31,10 @@ pub struct ToolSwitched {
     pub warning: Option<String>,
 }
 
-/// What the sub-services share.
-pub(super) struct Workspace {
-    pub gate: Gate,
-    pub ports: WorkspacePorts,
-    pub layout: AgentFileLayout,
+#[derive(Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Event<'a> {
+    ToolToggled { tool_name: &'a str, enabled: bool },
 }
 
 impl DaemonWorkspaceService {
@@ -104,36 +66,23 @@ impl DaemonWorkspaceService {
 
     pub async fn audit(
         &self,
-        _: &Ctx,
+        ctx: &Ctx,
         view: AuditView,
         after: Option<u64>,
         limit: Option<usize>,
     ) -> Result<Vec<AuditEntry>> {
+        Ok(self.detailed_audit(ctx, view, after, limit).await?.into_iter().map(|(entry, _)| entry).collect())
+    }
+
+    pub async fn detailed_audit(
+        &self,
+        _: &Ctx,
+        view: AuditView,
+        after: Option<u64>,
+        limit: Option<usize>,
+    ) -> Result<Vec<(AuditEntry, AuditDetails)>> {
         let limit = Some(limit.unwrap_or(100)).filter(|limit| (1..=MAX_AUDIT_PAGE).contains(limit));
         let limit = limit.ok_or(WorkspaceError::Invalid { field: "limit", expected: "1 to 1000" })?;
-        Ok(self.workspace.gate.ports.audit.read(view, after.unwrap_or(0), limit).await?)
+        Ok(self.workspace.gate.ports.audit.read_detailed(view, after.unwrap_or(0), limit).await?)
     }
-}
-
-impl Workspace {
-    pub(super) async fn publish(&self, event: Event<'_>, by: &Actor) {
-        self.ports.events.publish(RawJson::of(&event), by).await;
-    }
-
-    /// For a change under `.qwen/`.
-    pub(super) fn unread_warning(&self) -> Option<String> {
-        let agent = self.layout.ignores_qwen_folder.as_ref()?;
-        Some(format!("the agent {agent} does not read .qwen/, so this change has no effect on it"))
-    }
-}
-
-impl Scope {
-    pub(super) fn root(self) -> Root {
-        if self == Self::Workspace { Root::Workspace } else { Root::Host }
-    }
-}
-
-pub(super) fn checked_name<'a>(field: &'static str, name: &'a str) -> Result<&'a str> {
-    let name = Some(name.trim()).filter(|name| (1..=MAX_NAME_CHARS).contains(&name.chars().count()));
-    name.ok_or(WorkspaceError::Invalid { field, expected: "a name of 1 to 256 characters" })
 }

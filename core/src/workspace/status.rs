@@ -106,8 +106,16 @@ impl DaemonWorkspaceService {
         let idle = || {
             AGENT_CHECKS.map(|kind| RawJson::of(&Cell { locality: Some("acp"), ..Cell::not_started(kind) })).to_vec()
         };
-        let cells =
-            own.iter().map(RawJson::of).chain(report.get::<Vec<RawJson>>("cells").unwrap_or_else(idle)).collect();
+        let failed_start = ports
+            .agent
+            .start_failure()
+            .map(|error| check("agent_start", "", Err(error.to_string()), CellStatus::Error));
+        let cells = own
+            .iter()
+            .chain(&failed_start)
+            .map(RawJson::of)
+            .chain(report.get::<Vec<RawJson>>("cells").unwrap_or_else(idle))
+            .collect();
         Preflight { cells, errors: report.get("errors") }
     }
 }

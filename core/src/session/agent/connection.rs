@@ -1,66 +1,74 @@
-//! Calls to one agent process, and the tables by which its messages find their way.
+//! Calls to one agent process.
 
 use std::{
-    collections::HashMap,
     path::Path,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
-use acpd_ports::{
-    AgentError, AgentExit, AgentSessionId, ChildChannel, PromptId, RawJson, RawObject, Refusal, RpcFault, ToAgent,
-};
+use acpd_ports::{AgentError, AgentExit, ChildChannel, RawJson, RawObject, Refusal, RpcFault, ToAgent};
 use serde::Serialize;
-use tokio::sync::{oneshot, watch};
+use serde_json::json;
+use tokio::sync::{Notify, oneshot};
 
-use super::{AgentInfo, lease::Opening};
-use crate::{
-    locks::lock,
-    session::{driver::Mailbox, machine::Update},
+use super::{
+    info::{AgentInfo, PROTOCOL_VERSION},
+    tables::{Call, Tables},
 };
+use crate::{locks::lock, session::machine::Generation};
 
 pub(in crate::session) struct Agent {
-    channel: Arc<dyn ChildChannel>,
+    pub generation: Generation,
+    pub(super) channel: Arc<dyn ChildChannel>,
     pub(super) workspace: Arc<Path>,
     pub(super) timeout: Duration,
     pub(super) info: OnceLock<AgentInfo>,
     pub(super) tables: Mutex<Tables>,
-}
-
-#[derive(Default)]
-pub(super) struct Tables {
-    last_call: u64,
-    pub calls: HashMap<u64, Call>,
-    pub routes: HashMap<AgentSessionId, Route>,
-    /// Updates that came before the answer which opens their session.
-    pub early: HashMap<AgentSessionId, Vec<Update>>,
-    pub early_bytes: usize,
-    /// Sessions whose close is unanswered. The sender is in the call.
-    pub closing: HashMap<AgentSessionId, watch::Receiver<()>>,
-    pub exit: Option<AgentExit>,
-}
-
-/// Where an answer goes.
-pub(super) enum Call {
-    Reply(oneshot::Sender<Result<RawJson, AgentError>>),
-    Open(Opening),
-    /// To the session's mailbox, so that it cannot overtake the turn's last update.
-    Turn(Mailbox, PromptId),
-    Close {
-        session: AgentSessionId,
-        _unanswered: watch::Sender<()>,
-    },
-}
-
-pub(super) struct Route {
-    pub mailbox: Mailbox,
-    /// The call of the latest prompt, which is forgotten when the next one is sent.
-    pub turn: Option<u64>,
+    /// Told whenever the agent has left something unanswered for too long.
+    pub(super) suspicion: Notify,
 }
 
 impl Agent {
-    pub(super) fn new(channel: Arc<dyn ChildChannel>, workspace: Arc<Path>, timeout: Duration) -> Self {
-        Self { channel, workspace, timeout, info: OnceLock::new(), tables: Mutex::default() }
+    pub(super) fn new(
+        generation: Generation,
+        channel: Arc<dyn ChildChannel>,
+        workspace: Arc<Path>,
+        timeout: Duration,
+    ) -> Self {
+        Self {
+            generation,
+            channel,
+            workspace,
+            timeout,
+            info: OnceLock::new(),
+            tables: Mutex::default(),
+            suspicion: Notify::new(),
+        }
+    }
+
+    pub(super) async fn initialize(&self) -> Result<(), AgentError> {
+        // Reads are not offered: the agent runs beside the files, and some take any failed read as fatal.
+        let params = json!({
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientCapabilities": { "fs": { "readTextFile": false, "writeTextFile": true } },
+            "clientInfo": { "name": "acpd", "version": env!("CARGO_PKG_VERSION") },
+        });
+        let answer = match self.request("initialize", RawJson::of(&params), Some(self.timeout)).await {
+            Err(error @ AgentError::Refused { .. }) => {
+                Err(AgentError::CannotStart(format!("it refused ACP version 1: {error}")))
+            }
+            answer => answer,
+        };
+        let info = AgentInfo::parse(&answer?.parse().map_err(|_| AgentError::Malformed("initialize".to_owned()))?)?;
+        self.info.get_or_init(|| info);
+        Ok(())
+    }
+
+    /// Has the agent checked for signs of life, unless it has a turn to lose: it may be silent for long in one.
+    pub(in crate::session) fn suspect(&self) {
+        if !lock(&self.tables).has_wanted_turn() {
+            self.suspicion.notify_one();
+        }
     }
 
     pub(in crate::session) fn info(&self) -> &AgentInfo {
@@ -125,6 +133,7 @@ impl Agent {
             Err(_) => {
                 let forgotten = lock(&self.tables).calls.remove(&id);
                 drop(forgotten);
+                self.suspect();
                 Err(AgentError::Timeout { method: method.to_owned(), limit, stderr_tail: self.channel.stderr_tail() })
             }
         }

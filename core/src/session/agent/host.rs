@@ -2,21 +2,24 @@
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
-use acpd_ports::{AgentError, AgentLauncher, ChildChannel, Telemetry};
+use acpd_ports::{AgentError, AgentLauncher, AgentOutput, ChildChannel, Telemetry};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{Agent, router};
+use super::{connection::Agent, router, tables::Dismissal, vigil};
 use crate::{
     locks::lock,
-    session::{SessionError, SessionLimits},
+    session::{SessionError, SessionLimits, machine::Generation},
 };
 
 /// Between asking the agent to end and killing it.
@@ -35,6 +38,9 @@ pub(in crate::session) struct AgentHost {
     start: Mutex<Option<Start>>,
     /// The latest process, also while its handshake runs.
     process: Arc<Mutex<Option<Arc<dyn ChildChannel>>>>,
+    starts: AtomicU64,
+    /// Of the last start that has ended.
+    failure: Arc<Mutex<Option<AgentError>>>,
 }
 
 impl AgentHost {
@@ -45,11 +51,25 @@ impl AgentHost {
         limits: Arc<SessionLimits>,
     ) -> Self {
         let slots = Arc::new(Semaphore::new(limits.max_sessions.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)));
-        Self { launcher, telemetry, workspace, limits, slots, start: Mutex::default(), process: Arc::default() }
+        Self {
+            launcher,
+            telemetry,
+            workspace,
+            limits,
+            slots,
+            start: Mutex::default(),
+            process: Arc::default(),
+            starts: AtomicU64::new(0),
+            failure: Arc::default(),
+        }
     }
 
     pub(in crate::session) fn running(&self) -> Option<Arc<Agent>> {
         lock(&self.start).as_ref()?.peek()?.clone().ok().filter(|agent| agent.exit().is_none())
+    }
+
+    pub(in crate::session) fn start_failure(&self) -> Option<AgentError> {
+        lock(&self.failure).clone()
     }
 
     pub(in crate::session) async fn ensure(&self) -> Result<Arc<Agent>, AgentError> {
@@ -85,21 +105,36 @@ impl AgentHost {
         }
     }
 
+    /// Ends `agent` if it holds no session and owes no answer. The next request starts another.
+    pub(super) fn dismiss_if_unneeded(&self, agent: &Arc<Agent>) {
+        if !self.running().is_some_and(|running| Arc::ptr_eq(&running, agent)) {
+            return;
+        }
+        let mut tables = lock(&agent.tables);
+        if tables.routes.is_empty() && tables.calls.is_empty() {
+            tables.dismissal = Some(Dismissal::Unneeded);
+            drop(tables);
+            *lock(&self.start) = None;
+            let channel = agent.channel.clone();
+            tokio::spawn(async move { channel.terminate(TERMINATION_GRACE).await });
+        }
+    }
+
     fn launch(&self) -> Start {
         let (launcher, latest, slots) = (self.launcher.clone(), self.process.clone(), self.slots.clone());
         let (workspace, timeout) = (self.workspace.clone(), self.limits.agent_timeout);
+        let generation = Generation(self.starts.fetch_add(1, Ordering::Relaxed));
         self.telemetry.agent_started();
         let start = async move {
+            // The end of a process takes all of its family along, so it must be over before the next begins.
+            let former = lock(&latest).clone();
+            if let Some(former) = former {
+                former.terminate(TERMINATION_GRACE).await;
+            }
             let process = launcher.launch().await.inspect_err(|error| tracing::warn!("{error}"))?;
             *lock(&latest) = Some(process.channel.clone());
-            let agent = Arc::new(Agent::new(process.channel.clone(), workspace, timeout));
-            let routed = agent.clone();
-            tokio::spawn(async move {
-                let exit = router::run(&routed, process.output).await;
-                if !slots.is_closed() {
-                    tracing::warn!("{exit}");
-                }
-            });
+            let agent = Arc::new(Agent::new(generation, process.channel.clone(), workspace, timeout));
+            tokio::spawn(serve(agent.clone(), process.output, slots));
             if let Err(error) = agent.initialize().await {
                 if agent.exit().is_none() {
                     tracing::warn!("{error}");
@@ -109,9 +144,21 @@ impl AgentHost {
             }
             Ok(agent)
         };
-        let start = start.boxed().shared();
+        let failure = self.failure.clone();
+        let start = start.inspect(move |outcome| *lock(&failure) = outcome.as_ref().err().cloned()).boxed().shared();
         // The start goes on even if everyone who waits for it leaves.
         tokio::spawn(start.clone());
         start
+    }
+}
+
+/// Lasts as long as the process.
+async fn serve(agent: Arc<Agent>, output: Box<dyn AgentOutput>, slots: Arc<Semaphore>) {
+    let watched = agent.clone();
+    let vigil = tokio::spawn(async move { vigil::keep(&watched).await });
+    let exit = router::run(&agent, output).await;
+    vigil.abort();
+    if !slots.is_closed() && lock(&agent.tables).dismissal != Some(Dismissal::Unneeded) {
+        tracing::warn!("{exit}");
     }
 }

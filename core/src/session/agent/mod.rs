@@ -1,14 +1,24 @@
-//! The one agent process that all sessions share.
+//! The agent's process, which all sessions share.
 
+mod calls;
 mod connection;
 mod dialect;
 mod host;
+mod info;
 mod lease;
+mod opening;
 mod router;
 mod run;
+mod tables;
+mod vigil;
 
+pub(super) use calls::{AgentsSession, ModeChange};
 pub(super) use connection::Agent;
-pub use dialect::AgentInfo;
-pub(super) use dialect::{ListedSession, ModeChange};
+pub use dialect::REQUESTED_ID_KEY;
+pub(super) use dialect::{Extra, hint_in};
 pub(super) use host::AgentHost;
-pub(super) use lease::{Held, Lease, Opened, Recall};
+pub use info::AgentInfo;
+pub(super) use info::Recall;
+pub(super) use lease::{Held, Lease};
+pub(super) use opening::{Opened, Reopening};
+pub(super) use tables::{AgentMessage, Arrival};

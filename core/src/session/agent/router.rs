@@ -4,22 +4,14 @@ use std::mem;
 
 use acpd_ports::{AgentExit, AgentOutput, AgentSessionId, FromAgent, RawJson, Refusal, RpcFault};
 use serde::Deserialize;
+use tokio::sync::mpsc;
 
 use super::{
-    Agent,
-    connection::{Call, Route, Tables},
+    connection::Agent,
     run::Run,
+    tables::{AgentMessage, Arrival, Call, Dismissal},
 };
-use crate::{
-    locks::lock,
-    session::{
-        driver::{AgentMessage, Input, Mailbox},
-        machine::{Update, UpdateKind},
-    },
-};
-
-/// The history that an agent may replay before it answers a load.
-const EARLY_BYTES: usize = 64 << 20;
+use crate::locks::lock;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +20,7 @@ struct Addressed {
 }
 
 pub(super) async fn run(agent: &Agent, mut output: Box<dyn AgentOutput>) -> AgentExit {
-    let exit = loop {
+    let mut exit = loop {
         match output.next().await {
             Ok(messages) => route(agent, messages).await,
             Err(exit) => break exit,
@@ -36,17 +28,18 @@ pub(super) async fn run(agent: &Agent, mut output: Box<dyn AgentOutput>) -> Agen
         // One read is committed and delivered before the next, while its bytes are still in the caches.
         tokio::task::yield_now().await;
     };
-    let mut gone = Tables::default();
-    gone.exit = Some(exit.clone());
-    // Dropping the calls wakes their callers, who then find the exit.
-    let Tables { routes, .. } = mem::replace(&mut *lock(&agent.tables), gone);
-    for route in routes.into_values() {
-        route.mailbox.post(Input::AgentExited).await;
+    let mut tables = lock(&agent.tables);
+    if tables.dismissal == Some(Dismissal::Hung) {
+        exit.fault = Some("it had stopped answering".to_owned());
     }
+    // Dropping the calls and the routes wakes their callers and sessions, who then find the exit.
+    let ended = mem::take(&mut *tables);
+    (tables.exit, tables.dismissal) = (Some(exit.clone()), ended.dismissal);
     exit
 }
 
 async fn route(agent: &Agent, messages: Vec<FromAgent>) {
+    lock(&agent.tables).heard += 1;
     let mut run = None;
     for message in messages {
         if let FromAgent::Update(params) = message {
@@ -61,8 +54,8 @@ async fn route(agent: &Agent, messages: Vec<FromAgent>) {
 
 async fn deliver_updates(agent: &Agent, run: Option<Run>) {
     let Some(Run { session, updates, .. }) = run else { return };
-    match mailbox_of(agent, &session) {
-        Some(mailbox) => mailbox.post(Input::Updates(session, updates)).await,
+    match route_to(agent, &session) {
+        Some(route) => deliver(&route, Arrival::Updates(updates)).await,
         None => lock(&agent.tables).keep_early(session, updates),
     }
 }
@@ -74,26 +67,26 @@ async fn route_other(agent: &Agent, message: FromAgent) {
         FromAgent::Notification { method, params } => (None, method, params),
         FromAgent::Update(_) => return,
     };
-    // A withdrawal names only the call, so every session looks for it.
-    let mailboxes: Vec<Mailbox> = match params.parse() {
-        Ok(Addressed { session_id }) => mailbox_of(agent, &session_id).into_iter().collect(),
+    let routes = match params.parse() {
+        Ok(Addressed { session_id }) => Vec::from_iter(route_to(agent, &session_id)),
+        // A withdrawal names only the call, so every session looks for it.
         Err(_) if method == AgentMessage::WITHDRAWAL => {
-            lock(&agent.tables).routes.values().map(|route| route.mailbox.clone()).collect()
+            lock(&agent.tables).routes.values().map(|route| route.arrivals.clone()).collect()
         }
         Err(_) => Vec::new(),
     };
-    if let (Some(call), []) = (&call, &mailboxes[..]) {
-        let is_served = AgentMessage::SERVED.contains(&method.as_str());
-        let refusal = if is_served {
-            Refusal::BadParams("sessionId: expected an open session".to_owned())
-        } else {
-            Refusal::UnknownMethod
+    if let (Some(call), []) = (&call, &routes[..]) {
+        let refusal = match method.as_str() {
+            AgentMessage::PERMISSION | AgentMessage::READ_FILE | AgentMessage::WRITE_FILE => {
+                Refusal::BadParams("sessionId: expected an open session".to_owned())
+            }
+            _ => Refusal::UnknownMethod,
         };
         agent.respond(call.clone(), Err(refusal));
     }
-    for mailbox in mailboxes {
+    for route in routes {
         let message = AgentMessage { call: call.clone(), method: method.clone(), params: params.clone() };
-        mailbox.post(Input::Message(message.into())).await;
+        deliver(&route, Arrival::Message(message.into())).await;
     }
 }
 
@@ -104,45 +97,25 @@ async fn answer(agent: &Agent, id: u64, outcome: Result<RawJson, RpcFault>) {
     match call {
         // The caller may have stopped waiting.
         Call::Reply(reply) => drop(reply.send(outcome)),
-        Call::Turn(mailbox, prompt) => mailbox.post(Input::Answered(prompt, outcome.into())).await,
-        Call::Close { session, .. } => drop(lock(&agent.tables).closing.remove(&session)),
-        Call::Open(opening) => opening.finish(outcome, &mut lock(&agent.tables)),
+        Call::Turn { session, prompt } => {
+            let route = lock(&agent.tables).routes.get_mut(&session).map(|route| {
+                route.turn = None;
+                route.arrivals.clone()
+            });
+            if let Some(route) = route {
+                deliver(&route, Arrival::Answer { prompt, outcome: outcome.into() }).await;
+            }
+        }
+        Call::Open(open) => lock(&agent.tables).finish_open(id, open, outcome),
+        Call::Leaving { .. } => {}
     }
 }
 
-fn mailbox_of(agent: &Agent, session: &AgentSessionId) -> Option<Mailbox> {
-    lock(&agent.tables).routes.get(session).map(|route| route.mailbox.clone())
+fn route_to(agent: &Agent, session: &AgentSessionId) -> Option<mpsc::Sender<Arrival>> {
+    lock(&agent.tables).routes.get(session).map(|route| route.arrivals.clone())
 }
 
-impl Tables {
-    /// Keeps updates only while some call may yet open their session.
-    fn keep_early(&mut self, session: AgentSessionId, mut updates: Vec<Update>) {
-        let openings =
-            || self.calls.values().filter_map(|call| if let Call::Open(opening) = call { Some(opening) } else { None });
-        let named = openings().find(|opening| opening.session.as_ref() == Some(&session));
-        let Some(opening) = named.or_else(|| openings().find(|opening| opening.session.is_none())) else { return };
-        if !opening.keeps_history {
-            updates.retain(|update| update.kind == UpdateKind::Commands);
-        }
-        let was_within = self.early_bytes <= EARLY_BYTES;
-        self.early_bytes += updates.iter().map(|update| update.params.as_str().len()).sum::<usize>();
-        if self.early_bytes <= EARLY_BYTES {
-            self.early.entry(session).or_default().append(&mut updates);
-        } else if was_within {
-            tracing::warn!("the agent replayed more than 64 MiB of history; the rest is left out");
-        }
-    }
-
-    /// Registers a session before the next message is read, and gives what came for it too early.
-    pub(super) fn open_route(&mut self, session: AgentSessionId, mailbox: Mailbox) -> Vec<Update> {
-        let early = self.early.remove(&session).unwrap_or_default();
-        self.routes.insert(session, Route { mailbox, turn: None });
-        early
-    }
-
-    pub(super) fn forget_unclaimed_updates(&mut self) {
-        if !self.calls.values().any(|call| matches!(call, Call::Open(_))) {
-            (self.early, self.early_bytes) = Default::default();
-        }
-    }
+/// Waits for room. A session that has ended meanwhile takes nothing.
+async fn deliver(route: &mpsc::Sender<Arrival>, arrival: Arrival) {
+    drop(route.send(arrival).await);
 }

@@ -1,18 +1,19 @@
-//! Changing a session's name, mode, model and options, and calls that pass through to the agent.
+//! Changing a session's name, mode, model and options.
 
 use std::sync::Arc;
 
-use acpd_ports::{AgentError, ClientId, EventPublisher, LossyText, RawJson, RawObject, Role, SessionId};
+use acpd_ports::{AgentError, ClientId, EventPublisher, LossyText, RawJson, RawObject, SessionId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AcpSessionBridge, Handle, Result};
+use super::{AcpSessionBridge, Result};
 use crate::{
-    access::Caller,
+    access::{Action, Caller},
     session::{
-        AgentInfo, AgentState, SessionError,
-        agent::{Agent, Held, ModeChange, Recall},
-        machine::{Event, MODE, MODEL, Session, addressed_to},
+        AgentState, SessionError,
+        agent::{Extra, Held, ModeChange},
+        machine::{Event, MODE, MODEL, Session, Setting},
+        shared::Handle,
     },
     settings,
 };
@@ -64,6 +65,7 @@ pub struct Recap {
 
 impl AcpSessionBridge {
     pub async fn heartbeat(&self, caller: &Caller, id: &SessionId) -> Result<Heartbeat> {
+        caller.may(Action::Converse)?;
         let by = caller.actor().clone();
         let client_id = self.run(id, move |session| session.check_client(&by).map(|()| by.client)).await?;
         Ok(Heartbeat { session_id: id.clone(), client_id, last_seen_at: self.0.ports.clock.now().0 })
@@ -71,6 +73,7 @@ impl AcpSessionBridge {
 
     /// With no `name`, this only reads the current one.
     pub async fn rename(&self, caller: &Caller, id: &SessionId, name: Option<String>) -> Result<Metadata> {
+        caller.may(Action::Converse)?;
         if name.as_ref().is_some_and(|name| name.is_empty() || name.contains(char::is_control)) {
             return Err(SessionError::Invalid {
                 field: "displayName",
@@ -93,21 +96,23 @@ impl AcpSessionBridge {
     }
 
     pub async fn set_mode(&self, caller: &Caller, id: &SessionId, request: SetMode) -> Result<ModeSet> {
-        let (handle, held, state) = self.hold(caller, id).await?;
-        let allowed = state.offered(MODE);
+        let control = self.control(caller, Action::Configure, id).await?;
+        let allowed = control.state.offered(MODE);
         if allowed.is_empty() {
             return Err(AgentError::Unsupported("modes".to_owned()).into());
         }
         if !allowed.contains(&request.mode) {
             return Err(SessionError::UnknownMode { allowed });
         }
-        let persisted = request.persist == Some(true) && held.is_qwen();
+        let persisted = request.persist == Some(true) && control.held.dialect().reads_qwen_settings();
         if persisted {
             settings::change(&self.0.gate, &caller.context, settings::Change::ApprovalMode(&request.mode)).await?;
         }
-        let call = held.set_mode(&state, &request.mode, request.plan_mode);
-        let ModeChange { previous, current, plan_execution_mode, result } = handle.begin_switch(call).await?;
-        let (mode, previous) = (current.unwrap_or(request.mode), previous.or(state.current_mode()).unwrap_or_default());
+        let result =
+            control.begin_switch(control.held.set_mode(&control.state, &request.mode, request.plan_mode)).await?;
+        let ModeChange { previous, current, plan_execution_mode } = result.parse().unwrap_or_default();
+        let (mode, previous) =
+            (current.unwrap_or(request.mode), previous.or(control.state.current_mode()).unwrap_or_default());
         let event = RawJson::of(&Event::ApprovalModeChanged {
             session_id: id.clone(),
             previous: &previous,
@@ -115,13 +120,7 @@ impl AcpSessionBridge {
             persisted,
             plan_execution_mode: plan_execution_mode.as_ref(),
         });
-        let (chosen, own_event, by) = (mode.clone(), (!persisted).then(|| event.clone()), caller.actor().clone());
-        let apply = move |session: &mut Session| {
-            session.set_options(&result);
-            session.select_mode(&chosen);
-            own_event.iter().for_each(|event| session.publish(event, &by));
-        };
-        handle.end_switch(apply).await?;
+        control.end_switch(caller, Setting::Mode(mode.clone()), &result, (!persisted).then(|| event.clone())).await?;
         if persisted {
             self.publish(event, caller.actor()).await;
         }
@@ -133,17 +132,13 @@ impl AcpSessionBridge {
         if model.is_empty() {
             return Err(SessionError::Invalid { field: "modelId", expected: "the id of a model" });
         }
-        let (handle, held, state) = self.hold(caller, id).await?;
-        let (session_id, by) = (id.clone(), caller.actor().clone());
-        match handle.begin_switch(held.set_model(&state, &model)).await {
+        let control = self.control(caller, Action::Configure, id).await?;
+        let (session_id, setting) = (id.clone(), Setting::Model(model.clone()));
+        match control.begin_switch(control.held.set(&control.state, &setting)).await {
             Ok(result) => {
-                let options = result.clone();
-                let apply = move |session: &mut Session| {
-                    session.select_model(&model);
-                    session.set_options(&options);
-                    session.publish(&RawJson::of(&Event::ModelSwitched { session_id, model_id: &model }), &by);
-                };
-                handle.end_switch(apply).await.map(|()| result)
+                let event = RawJson::of(&Event::ModelSwitched { session_id, model_id: &model });
+                control.end_switch(caller, setting, &result, Some(event)).await?;
+                Ok(result.parse().unwrap_or_default())
             }
             Err(error) => {
                 if let SessionError::Agent(AgentError::Refused { fault, .. }) = &error {
@@ -153,7 +148,8 @@ impl AcpSessionBridge {
                         requested_model_id: &model,
                         error: &cause,
                     });
-                    handle.change(move |session| session.publish(&failed, &by)).await?;
+                    let by = caller.actor().clone();
+                    control.change(move |session| session.publish(&failed, &by)).await?;
                 }
                 Err(error)
             }
@@ -161,116 +157,98 @@ impl AcpSessionBridge {
     }
 
     /// `params` are those of ACP's `session/set_config_option`, and so is the result.
-    pub async fn set_config_option(&self, caller: &Caller, id: &SessionId, params: RawObject) -> Result<RawJson> {
+    pub async fn set_config_option(&self, caller: &Caller, id: &SessionId, mut params: RawObject) -> Result<RawJson> {
         let option = params
             .text("configId")
             .ok_or(SessionError::Invalid { field: "configId", expected: "the id of an option" })?;
-        let (handle, held, state) = self.hold(caller, id).await?;
-        match params.text("value").filter(|_| held.is_qwen()) {
-            Some(mode) if state.option_id(MODE).as_ref() == Some(&option) => {
+        let control = self.control(caller, Action::Configure, id).await?;
+        match params.text("value").filter(|_| control.held.dialect().has_own_switches()) {
+            Some(mode) if control.state.option_id(MODE).as_ref() == Some(&option) => {
                 self.set_mode(caller, id, SetMode { mode, persist: None, plan_mode: None }).await?;
             }
-            Some(model) if state.option_id(MODEL).as_ref() == Some(&option) => {
-                drop(self.set_model(caller, id, model).await?)
+            Some(model) if control.state.option_id(MODEL).as_ref() == Some(&option) => {
+                self.set_model(caller, id, model).await?;
             }
             _ => {
-                let result = held.agent.call("session/set_config_option", params.with("sessionId", &held.id)).await?;
-                let options = result.parse().unwrap_or_default();
-                return handle.change(move |session| session.set_options(&options)).await.map(|()| result);
+                let result = control
+                    .held
+                    .set(&control.state, &Setting::Option { id: option.clone(), params: params.clone() })
+                    .await?;
+                // The choice is stored, and `_meta` may hold secrets.
+                params.remove("_meta");
+                let (generation, options) = (control.held.agent.generation, result.parse().unwrap_or_default());
+                control
+                    .change(move |session| {
+                        session.choose(generation, &Setting::Option { id: option, params }, &options)
+                    })
+                    .await?;
+                return Ok(result);
             }
         }
-        let state = handle.run(|session| Ok(session.agent_state())).await?;
+        let state = control.handle.run(|session| Ok(session.agent_state())).await?;
         Ok(RawJson::of(&RawObject::default().with("configOptions", &state.config_options)))
     }
 
     pub async fn recap(&self, caller: &Caller, id: &SessionId) -> Result<Recap> {
-        let (_, held, _) = self.hold(caller, id).await?;
-        let result: RawObject = held.ask_qwen("qwen/control/session/recap", "recaps").await?;
+        let result: RawObject = self.control(caller, Action::Converse, id).await?.held.ask(Extra::Recap).await?;
         Ok(Recap { session_id: id.clone(), recap: result.get("recap") })
     }
 
-    /// What the agent says of itself. It is started for this only in a trusted workspace.
-    pub async fn introduce_agent(&self) -> Option<AgentInfo> {
-        if self.0.gate.require_trust().is_ok() {
-            // The failure is logged, and the first session reports it.
-            drop(self.0.host.ensure().await);
-        }
-        self.running_agent()
-    }
-
-    pub fn running_agent(&self) -> Option<AgentInfo> {
-        self.0.host.running().map(|agent| agent.info().clone())
-    }
-
-    /// Accepted without a call if the agent lists no way to sign in.
-    pub async fn authenticate(&self, params: RawJson) -> Result<RawJson> {
-        match self.introduce_agent().await {
-            Some(agent) if !agent.auth_methods.is_empty() => {
-                Ok(self.0.host.ensure().await?.request("authenticate", params, None).await?)
-            }
-            _ => Ok(RawJson::of(&RawObject::default())),
-        }
-    }
-
-    /// Forwards a request that acpd does not know, for the caller's session if it has one. Gives the agent's answer.
-    pub async fn call_extension(&self, caller: &Caller, method: &str, params: RawJson) -> Result<RawJson> {
-        let (agent, params) = self.address(caller, method, params).await?;
-        Ok(agent.request(method, params, None).await?)
-    }
-
-    pub async fn notify_extension(&self, caller: &Caller, method: &str, params: RawJson) -> Result<()> {
-        self.address(caller, method, params).await.map(|(agent, params)| agent.notify(method, &params))
-    }
-
-    async fn address(&self, caller: &Caller, method: &str, params: RawJson) -> Result<(Arc<Agent>, RawJson)> {
-        // Qwen Code takes `qwen/control/…` from its parent as privileged, so only ACP's form of an extension goes on.
-        if !method.starts_with('_') {
-            return Err(AgentError::Unsupported("this method".to_owned()).into());
-        }
-        caller.require(Role::Admin)?;
-        if let Some(id) = &caller.context.session {
-            let Held { agent, id } = self.live(id).await?.held().await?;
-            return Ok((agent, addressed_to(params, &id)));
-        }
-        if self.0.host.running().is_none() {
-            self.0.gate.require_trust().map_err(SessionError::Untrusted)?;
-        }
-        Ok((self.0.host.ensure().await?, params))
-    }
-
-    /// Checks the client, and has the agent hold the session.
-    async fn hold(&self, caller: &Caller, id: &SessionId) -> Result<(Handle, Held, Arc<AgentState>)> {
+    /// Checks the caller, and has the agent hold the session.
+    async fn control(&self, caller: &Caller, action: Action, id: &SessionId) -> Result<Control> {
+        caller.may(action)?;
         let (handle, by) = (self.live(id).await?, caller.actor().clone());
         handle.run(move |session| session.check_client(&by)).await?;
         let held = handle.held().await?;
         let state = handle.run(|session| Ok(session.agent_state())).await?;
-        Ok((handle, held, state))
+        Ok(Control { handle, held, state })
     }
 }
 
-impl Handle {
-    async fn held(&self) -> Result<Held> {
-        self.or_gone(self.mailbox.hold(Recall::Resume, None).await)
-    }
+/// A session that the agent holds, with its state before a change.
+struct Control {
+    handle: Handle,
+    held: Held,
+    state: Arc<AgentState>,
+}
 
+impl Control {
     async fn change(&self, change: impl FnOnce(&mut Session) + Send + 'static) -> Result<()> {
         let change = move |session: &mut Session| {
             change(session);
             Ok(())
         };
-        self.run(change).await
+        self.handle.run(change).await
     }
 
     /// Runs the agent's half of a switch. If it succeeds, [`Self::end_switch`] must follow.
-    async fn begin_switch<T>(&self, call: impl Future<Output = std::result::Result<T, AgentError>>) -> Result<T> {
+    async fn begin_switch(
+        &self,
+        call: impl Future<Output = std::result::Result<RawJson, AgentError>>,
+    ) -> Result<RawJson> {
         self.change(Session::begin_switch).await?;
         match call.await {
             Ok(result) => Ok(result),
-            Err(error) => self.end_switch(|_| {}).await.and(Err(error.into())),
+            Err(error) => self.change(Session::end_switch).await.and(Err(error.into())),
         }
     }
 
-    async fn end_switch(&self, apply: impl FnOnce(&mut Session) + Send + 'static) -> Result<()> {
-        self.change(|session| session.end_switch(apply)).await
+    async fn end_switch(
+        &self,
+        caller: &Caller,
+        setting: Setting,
+        result: &RawJson,
+        event: Option<RawJson>,
+    ) -> Result<()> {
+        let (generation, result, by) =
+            (self.held.agent.generation, result.parse().unwrap_or_default(), caller.actor().clone());
+        let end = move |session: &mut Session| {
+            session.choose(generation, &setting, &result);
+            if let Some(event) = &event {
+                session.publish(event, &by);
+            }
+            session.end_switch();
+        };
+        self.change(end).await
     }
 }

@@ -1,6 +1,10 @@
 //! [`AcpSessionBridge`]: the table of live sessions, and every use-case that concerns one of them.
 
+mod commands;
 mod controls;
+mod deleting;
+mod extensions;
+mod listing;
 mod opening;
 mod ports;
 mod prompts;
@@ -8,35 +12,32 @@ mod reading;
 mod stored;
 
 use std::{
-    collections::HashMap,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use acpd_ports::{
-    AgentLauncher, Clock, EventJournal, IdSource, LastLink, Liveness, RawObject, SessionId, StorageError,
-    StoredSession, Telemetry, WorkspaceRequestContext,
-};
-pub use controls::*;
+use acpd_ports::{LastLink, Liveness, RawObject, SessionId, StorageError};
+pub use controls::{Heartbeat, Metadata, ModeSet, Recap, SetMode};
+pub use deleting::{Deletions, FailedDeletion};
 use futures_util::future::join_all;
-pub use opening::*;
-pub use prompts::*;
-pub use reading::*;
-pub use stored::*;
-use tokio::{
-    sync::{OnceCell, watch},
-    time::Instant,
-};
+pub use listing::{ListRequest, SessionPage, parse_source};
+pub use opening::{CreateSession, JoinedSession, Joining, OpenOptions, Scope};
+pub use prompts::{PendingTurn, PromptRequest};
+pub use reading::{Activity, SupportedCommands};
+use tokio::sync::{OnceCell, Semaphore, watch};
 
 use super::{
     PermissionRules, SessionError, SessionLimits,
-    agent::{AgentHost, Held, Opened},
-    driver::{Driver, Inbox, Input, Mailbox},
+    agent::{AgentHost, Opened},
+    driver::Driver,
     feed::Feed,
-    machine::{Moment, Session},
+    history::LARGE_READERS,
+    machine::Session,
+    mailbox::{Input, Mailbox},
+    shared::{Handle, SessionPorts, Shared},
 };
 use crate::{
     Gate,
@@ -47,40 +48,6 @@ type Result<T> = std::result::Result<T, SessionError>;
 
 #[derive(Clone)]
 pub struct AcpSessionBridge(Arc<Shared>);
-
-#[derive(Clone)]
-pub struct SessionPorts {
-    pub launcher: Arc<dyn AgentLauncher>,
-    pub journal: Arc<dyn EventJournal>,
-    pub clock: Arc<dyn Clock>,
-    pub ids: Arc<dyn IdSource>,
-    pub telemetry: Arc<dyn Telemetry>,
-}
-
-/// What the bridge and its drivers have in common.
-pub(super) struct Shared {
-    pub ports: SessionPorts,
-    pub gate: Gate,
-    pub workspace: Arc<Path>,
-    pub rules: PermissionRules,
-    pub host: AgentHost,
-    limits: Arc<SessionLimits>,
-    live: Mutex<HashMap<SessionId, Handle>>,
-    /// Set once the sessions that were live before a restart are in `live`.
-    recovered: OnceCell<()>,
-    /// Opening, reopening and deleting one id take turns. `None` stands for the shared session.
-    opening: KeyedLock<Option<SessionId>>,
-    changes: watch::Sender<()>,
-    is_shutting_down: AtomicBool,
-}
-
-/// A live session.
-#[derive(Clone)]
-struct Handle {
-    id: SessionId,
-    mailbox: Mailbox,
-    feed: Arc<Feed>,
-}
 
 impl AcpSessionBridge {
     /// `workspace` is a real path.
@@ -103,6 +70,7 @@ impl AcpSessionBridge {
             recovered: OnceCell::new(),
             opening: KeyedLock::new(),
             changes: watch::Sender::new(()),
+            large_readers: Arc::new(Semaphore::new(LARGE_READERS)),
             is_shutting_down: AtomicBool::new(false),
         }))
     }
@@ -114,10 +82,10 @@ impl AcpSessionBridge {
     /// Parks the sessions that were live when the daemon last stopped. Every use-case waits for this.
     pub async fn recover(&self) -> std::result::Result<(), StorageError> {
         let restore_all = || async {
-            let journal = &self.0.ports.journal;
-            for (id, _) in journal.sessions(Liveness::Live).await? {
-                if let Some(stored) = journal.session(&id).await?.filter(|_| !lock(&self.0.live).contains_key(&id)) {
-                    self.start_parked(id, stored);
+            for (id, _) in self.0.ports.journal.sessions(Liveness::Live).await? {
+                match self.park(&id).await {
+                    Err(error @ StorageError::Damaged(_)) => tracing::warn!(session = %id, "{error}"),
+                    parked => drop(parked?),
                 }
             }
             Ok(())
@@ -140,27 +108,45 @@ impl AcpSessionBridge {
 
     /// Refuses a path that a client takes for the workspace, unless it leads there.
     pub async fn check_workspace(&self, path: &str) -> Result<()> {
+        self.check_path(path, |real| real == &*self.0.workspace).await
+    }
+
+    /// As [`Self::check_workspace`], but a folder inside the workspace passes too.
+    pub async fn check_inside_workspace(&self, path: &str) -> Result<()> {
+        self.check_path(path, |real| real.starts_with(&self.0.workspace)).await
+    }
+
+    async fn check_path(&self, path: &str, is_wanted: impl Fn(&Path) -> bool) -> Result<()> {
         if !path.starts_with('/') {
             return Err(SessionError::Invalid { field: "cwd", expected: "an absolute path" });
         }
-        let host = self.0.gate.ports.filesystems.host();
-        let leads_there = async || {
-            host.resolve(path, LastLink::Follow)
-                .await
-                .is_ok_and(|real| host.root().join(real.as_str()) == *self.0.workspace)
-        };
-        if Path::new(path) == &*self.0.workspace || leads_there().await {
+        if Path::new(path) == &*self.0.workspace || self.real_path(path).await.is_some_and(|real| is_wanted(&real)) {
             return Ok(());
         }
         Err(SessionError::WorkspaceMismatch { bound: self.workspace_text(), requested: path.to_owned() })
     }
 
+    async fn real_path(&self, path: &str) -> Option<PathBuf> {
+        let host = self.0.gate.ports.filesystems.host();
+        Some(host.root().join(host.resolve(path, LastLink::Follow).await.ok()?.as_str()))
+    }
+
     async fn live(&self, id: &SessionId) -> Result<Handle> {
+        if let Some(handle) = self.find_live(id).await? {
+            return Ok(handle);
+        }
+        match self.0.ports.journal.session(id).await {
+            Err(error @ StorageError::Damaged(_)) => Err(error.into()),
+            _ => Err(SessionError::NotFound(id.clone())),
+        }
+    }
+
+    async fn find_live(&self, id: &SessionId) -> Result<Option<Handle>> {
         self.recover().await?;
         if self.0.is_shutting_down() {
             return Err(SessionError::ShuttingDown);
         }
-        lock(&self.0.live).get(id).cloned().ok_or_else(|| SessionError::NotFound(id.clone()))
+        Ok(lock(&self.0.live).get(id).cloned())
     }
 
     async fn run<T: Send + 'static>(
@@ -192,24 +178,25 @@ impl AcpSessionBridge {
         lock(&self.0.live).values().cloned().collect()
     }
 
-    fn start_parked(&self, id: SessionId, stored: StoredSession) -> Handle {
+    /// Makes a stored session live, with no agent. `None` if there is no such session.
+    async fn park(&self, id: &SessionId) -> std::result::Result<Option<Handle>, StorageError> {
+        let journal = &self.0.ports.journal;
+        let Some(stored) = journal.session(id).await? else { return Ok(None) };
+        let details = journal.details(id).await?;
+        if let Some(handle) = lock(&self.0.live).get(id) {
+            return Ok(Some(handle.clone()));
+        }
         let feed = Arc::new(Feed::new(stored.last_event_id, self.0.limits.cached_events));
-        let session = Session::restore(id, stored, self.0.limits.clone(), self.0.moment(&feed));
-        self.start(session, feed, Mailbox::new(), RawObject::default(), None)
+        let session = Session::restore(id.clone(), stored, details, self.0.limits.clone(), self.0.moment(&feed));
+        Ok(Some(self.start(session, feed, RawObject::default(), None)))
     }
 
-    fn start(
-        &self,
-        session: Session,
-        feed: Arc<Feed>,
-        (mailbox, inbox): (Mailbox, Inbox),
-        params: RawObject,
-        opened: Option<Opened>,
-    ) -> Handle {
+    fn start(&self, session: Session, feed: Arc<Feed>, params: RawObject, opened: Option<Opened>) -> Handle {
+        let (mailbox, inbox) = Mailbox::new();
         let handle = Handle { id: session.id().clone(), mailbox: mailbox.clone(), feed: feed.clone() };
         let mut driver = Driver::new(session, self.0.clone(), feed, mailbox, params);
         if let Some(opened) = opened {
-            driver.hold(opened);
+            driver.take_lease(opened);
         }
         lock(&self.0.live).insert(handle.id.clone(), handle.clone());
         tokio::spawn(driver.run(inbox));
@@ -218,55 +205,5 @@ impl AcpSessionBridge {
 
     fn workspace_text(&self) -> String {
         self.0.workspace.display().to_string()
-    }
-}
-
-impl Handle {
-    async fn run<T: Send + 'static>(
-        &self,
-        command: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.run_with_agent(|session, _| command(session)).await
-    }
-
-    /// `command` is also given the agent, if that holds the session.
-    async fn run_with_agent<T: Send + 'static>(
-        &self,
-        command: impl FnOnce(&mut Session, Option<&Held>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.or_gone(self.mailbox.run(command).await)
-    }
-
-    fn or_gone<T>(&self, answer: Option<Result<T>>) -> Result<T> {
-        answer.unwrap_or_else(|| Err(SessionError::NotFound(self.id.clone())))
-    }
-}
-
-impl Shared {
-    pub(super) fn moment(&self, feed: &Feed) -> Moment {
-        Moment { instant: Instant::now(), wall: self.ports.clock.now(), unwatched_since: feed.unwatched_since() }
-    }
-
-    /// For what the daemon reads on its own behalf.
-    pub(super) fn own_context(&self) -> WorkspaceRequestContext {
-        WorkspaceRequestContext {
-            actor: Default::default(),
-            session: None,
-            route: "acpd".into(),
-            workspace_root: self.workspace.clone(),
-        }
-    }
-
-    pub(super) fn announce_change(&self) {
-        self.changes.send_replace(());
-    }
-
-    pub(super) fn forget(&self, id: &SessionId) {
-        lock(&self.live).remove(id);
-        self.announce_change();
-    }
-
-    pub(super) fn is_shutting_down(&self) -> bool {
-        self.is_shutting_down.load(Ordering::Relaxed)
     }
 }

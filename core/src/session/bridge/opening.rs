@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use acpd_ports::{AgentError, ClientId, Epoch, RawJson, RawObject, Role, SessionId, Timestamp};
+use acpd_ports::{
+    AgentError, ClientId, Epoch, RawJson, RawObject, SessionDetails, SessionId, SessionSource, StorageError, Timestamp,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AcpSessionBridge, Handle, Result, SetMode};
+use super::{AcpSessionBridge, Result, controls::SetMode};
 use crate::{
-    access::Caller,
+    access::{Action, Caller},
     session::{
-        AgentState, Membership, SessionError,
+        AgentState, ContextLoss, Membership, SessionError,
         agent::{Opened, Recall},
-        driver::{Inbox, Input, Mailbox},
         feed::Feed,
         machine::Session,
+        mailbox::{AttachWish, Input},
+        shared::Handle,
     },
 };
-
-/// The `_meta` key by which Qwen Code takes the id for a new session.
-pub const REQUESTED_ID_KEY: &str = "qwen-code/sessionId";
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +51,16 @@ pub struct Joining {
     pub agent_params: RawObject,
 }
 
+/// Further wishes of a client that creates, loads or resumes a session.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct OpenOptions {
+    /// For a new session.
+    pub source: Option<SessionSource>,
+    /// For a load or a resume.
+    pub context_loss: ContextLoss,
+}
+
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -67,9 +77,20 @@ pub struct JoinedSession {
     pub event_epoch: Epoch,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_applied: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_id: Option<String>,
     /// The agent's answer to `session/new`, if this call created the session.
     #[serde(skip)]
     pub agent_result: Option<RawJson>,
+}
+
+/// What a session gets as it is made.
+struct Newborn {
+    is_shared: bool,
+    source: Option<SessionSource>,
+    joining: Joining,
 }
 
 impl Joining {
@@ -80,19 +101,33 @@ impl Joining {
 
 impl AcpSessionBridge {
     pub async fn create(&self, caller: &Caller, request: CreateSession, joining: Joining) -> Result<JoinedSession> {
+        self.create_with(caller, request, joining, OpenOptions::default()).await
+    }
+
+    pub async fn create_with(
+        &self,
+        caller: &Caller,
+        request: CreateSession,
+        joining: Joining,
+        options: OpenOptions,
+    ) -> Result<JoinedSession> {
         let CreateSession { cwd, session_scope, session_id, approval_mode, model_service_id } = request;
         let wanted = session_id.map(|id| parse_uuid(&id)).transpose()?;
         if approval_mode.is_some() || model_service_id.is_some() {
-            caller.require(Role::Admin)?;
+            caller.may(Action::Configure)?;
         }
         let Joining { membership, agent_params } = self.admit(caller, cwd.as_deref(), joining).await?;
         let is_shared = wanted.is_none() && session_scope != Some(Scope::Thread);
-        let _turn = if is_shared || wanted.is_some() { Some(self.0.opening.turn(wanted.clone()).await) } else { None };
+        let _guard = if is_shared || wanted.is_some() { Some(self.0.opening.lock(wanted.clone()).await) } else { None };
 
         let joined = if is_shared { self.join_shared(caller, membership).await? } else { None };
         let mut joined = match joined {
             Some(joined) => joined,
-            None => self.create_new(caller, wanted, is_shared, Joining { membership, agent_params }).await?,
+            None => {
+                let newborn =
+                    Newborn { is_shared, source: options.source, joining: Joining { membership, agent_params } };
+                self.create_new(caller, wanted, newborn).await?
+            }
         };
         let mut member = caller.clone();
         member.context.actor.client = Some(joined.client_id.clone());
@@ -117,7 +152,18 @@ impl AcpSessionBridge {
         cwd: Option<&str>,
         joining: Joining,
     ) -> Result<JoinedSession> {
-        self.restore(caller, id, Recall::Resume, self.admit(caller, cwd, joining).await?).await
+        self.resume_with(caller, id, cwd, joining, OpenOptions::default()).await
+    }
+
+    pub async fn resume_with(
+        &self,
+        caller: &Caller,
+        id: &SessionId,
+        cwd: Option<&str>,
+        joining: Joining,
+        options: OpenOptions,
+    ) -> Result<JoinedSession> {
+        self.restore(caller, id, Recall::Resume, self.admit(caller, cwd, joining).await?, options).await
     }
 
     /// As [`Self::resume`], but a session that only the agent knows brings its history along.
@@ -128,13 +174,24 @@ impl AcpSessionBridge {
         cwd: Option<&str>,
         joining: Joining,
     ) -> Result<JoinedSession> {
-        self.restore(caller, id, Recall::Load, self.admit(caller, cwd, joining).await?).await
+        self.load_with(caller, id, cwd, joining, OpenOptions::default()).await
+    }
+
+    pub async fn load_with(
+        &self,
+        caller: &Caller,
+        id: &SessionId,
+        cwd: Option<&str>,
+        joining: Joining,
+        options: OpenOptions,
+    ) -> Result<JoinedSession> {
+        self.restore(caller, id, Recall::Load, self.admit(caller, cwd, joining).await?, options).await
     }
 
     /// An unknown session or client is no error.
     pub async fn detach(&self, id: &SessionId, client: ClientId) -> Result<()> {
         let detach = move |session: &mut Session| {
-            session.detach(&client);
+            session.unregister(&client);
             Ok(())
         };
         match self.run(id, detach).await {
@@ -145,20 +202,22 @@ impl AcpSessionBridge {
 
     /// Closes the session for every client. Its history stays.
     pub async fn close(&self, caller: &Caller, id: &SessionId) -> Result<()> {
+        caller.may(Action::Converse)?;
         let by = caller.actor().clone();
         self.run(id, move |session| session.check_client(&by).map(|()| session.close(&by, "client_close"))).await
     }
 
     /// MCP servers are programs that the agent will start, and `_meta` can name such programs too.
     async fn admit(&self, caller: &Caller, cwd: Option<&str>, mut joining: Joining) -> Result<Joining> {
+        caller.may(Action::Converse)?;
         if let Some(cwd) = cwd {
             self.check_workspace(cwd).await?;
         }
         if joining.agent_params.get::<Vec<RawJson>>("mcpServers").is_some_and(|servers| !servers.is_empty()) {
-            caller.require(Role::Admin)?;
+            caller.may(Action::Configure)?;
             self.0.gate.require_trust().map_err(SessionError::Untrusted)?;
         }
-        if caller.role < Role::Admin || self.0.gate.require_trust().is_err() {
+        if caller.may(Action::Configure).is_err() || self.0.gate.require_trust().is_err() {
             joining.agent_params = RawObject::default();
         }
         joining.agent_params.remove("sessionId");
@@ -169,45 +228,41 @@ impl AcpSessionBridge {
     async fn join_shared(&self, caller: &Caller, membership: Membership) -> Result<Option<JoinedSession>> {
         let shared = self.ask_all(|session| session.record().shared.then(|| session.id().clone())).await?;
         let Some(id) = shared.first() else { return Ok(None) };
-        match async { self.attach(&self.live(id).await?, caller, membership, true).await }.await {
+        match async { self.register(&self.live(id).await?, caller, membership, true).await }.await {
             Err(SessionError::NotFound(_)) => Ok(None),
             other => other.map(Some),
         }
     }
 
-    async fn create_new(
-        &self,
-        caller: &Caller,
-        wanted: Option<SessionId>,
-        is_shared: bool,
-        joining: Joining,
-    ) -> Result<JoinedSession> {
-        let mut params = joining.agent_params.clone();
+    async fn create_new(&self, caller: &Caller, wanted: Option<SessionId>, newborn: Newborn) -> Result<JoinedSession> {
+        let mut params = newborn.joining.agent_params.clone();
         if let Some(id) = &wanted {
-            if self.is_taken(id).await? {
-                return Err(SessionError::IdTaken(id.clone()));
-            }
-            if self.0.host.ensure().await?.info().is_qwen() {
-                params.set("_meta", &params.get::<RawObject>("_meta").unwrap_or_default().with(REQUESTED_ID_KEY, id));
-            }
+            self.vacate(id).await?;
+            params = self.0.host.ensure().await?.info().dialect().asking_for_id(params, id);
         }
-        let (mailbox, inbox) = Mailbox::new();
-        let opened = self
-            .0
-            .host
-            .open_new(mailbox.clone(), &params)
-            .await
-            .map_err(|error| refusal_to_open(error, wanted.as_ref()))?;
+        let opened = self.0.host.open_new(&params).await.map_err(|error| refusal_to_open(error, wanted.as_ref()))?;
         let agents_id = SessionId::from(opened.lease.held.id.as_str());
-        let _turn = if wanted.is_none() { Some(self.0.opening.turn(Some(agents_id.clone())).await) } else { None };
+        // No waiting here: the agent's output may be held up until this session takes it.
+        let guard = self.0.opening.try_lock(Some(agents_id.clone()));
         let id = match wanted {
             Some(id) => id,
-            None if is_presentable(&agents_id) && !self.is_taken(&agents_id).await? => agents_id,
+            None if guard.is_some() && is_presentable(&agents_id) && !self.is_taken(&agents_id).await? => agents_id,
             None => self.0.ports.ids.uuid().into(),
         };
-        let agent_result = Some(opened.result.clone());
-        let joined = self.adopt(caller, id, is_shared, (mailbox, inbox), opened, joining).await?;
-        Ok(JoinedSession { agent_result, ..joined })
+        let agent_result = Some(opened.opening.result.clone());
+        Ok(JoinedSession { agent_result, ..self.adopt(caller, id, opened, newborn).await? })
+    }
+
+    /// Refuses an id that is in use. That of a session which was closed before any prompt is free.
+    async fn vacate(&self, id: &SessionId) -> Result<()> {
+        let is_live = self.find_live(id).await?.is_some();
+        match self.0.ports.journal.session(id).await? {
+            None if !is_live => Ok(()),
+            Some(unused) if !is_live && !unused.record.is_listed() => {
+                Ok(self.0.ports.journal.delete(id, &unused.record.agent_session).await?)
+            }
+            _ => Err(SessionError::IdTaken(id.clone())),
+        }
     }
 
     async fn restore(
@@ -216,17 +271,20 @@ impl AcpSessionBridge {
         id: &SessionId,
         recall: Recall,
         joining: Joining,
+        options: OpenOptions,
     ) -> Result<JoinedSession> {
-        let _turn = self.0.opening.turn(Some(id.clone())).await;
-        match async { self.rejoin(&self.live(id).await?, caller, recall, &joining).await }.await {
-            Err(SessionError::NotFound(_)) => {}
-            joined => return joined,
+        let _guard = self.0.opening.lock(Some(id.clone())).await;
+        let params = Some(joining.agent_params.clone()).filter(|params| *params != RawObject::default());
+        let wish = AttachWish { recall, params, context_loss: options.context_loss };
+        if let Some(handle) = self.find_live(id).await? {
+            match self.rejoin(&handle, caller, wish.clone(), joining.membership).await {
+                // It was closed just now.
+                Err(SessionError::NotFound(_)) => {}
+                joined => return joined,
+            }
         }
-        let Some(stored) = self.0.ports.journal.session(id).await? else {
-            return self.take_over(caller, id, recall, joining).await;
-        };
-        let handle = self.start_parked(id.clone(), stored);
-        let joined = self.rejoin(&handle, caller, recall, &joining).await;
+        let Some(handle) = self.park(id).await? else { return self.take_over(caller, id, recall, joining).await };
+        let joined = self.rejoin(&handle, caller, wish, joining.membership).await;
         match &joined {
             Ok(_) => tracing::info!(session = %id, "session reopened"),
             Err(_) => handle.mailbox.stop(Input::Discard).await,
@@ -238,13 +296,12 @@ impl AcpSessionBridge {
         &self,
         handle: &Handle,
         caller: &Caller,
-        recall: Recall,
-        joining: &Joining,
+        wish: AttachWish,
+        membership: Membership,
     ) -> Result<JoinedSession> {
         let was_held = handle.run_with_agent(|_, held| Ok(held.is_some())).await?;
-        let params = Some(joining.agent_params.clone()).filter(|params| *params != RawObject::default());
-        handle.or_gone(handle.mailbox.hold(recall, params).await)?;
-        self.attach(handle, caller, joining.membership, was_held).await
+        handle.or_gone(handle.mailbox.attach(wish).await)?;
+        self.register(handle, caller, membership, was_held).await
     }
 
     async fn take_over(
@@ -255,38 +312,35 @@ impl AcpSessionBridge {
         joining: Joining,
     ) -> Result<JoinedSession> {
         let not_found = || SessionError::NotFound(id.clone());
-        let agents_id = id.as_str().into();
-        if !is_presentable(id) || self.known_to_agent_as().await?.contains(&agents_id) {
+        if !is_presentable(id) || self.is_known_to_journal(id).await? {
             return Err(not_found());
         }
-        let (mailbox, inbox) = Mailbox::new();
-        let opened = match self.0.host.take_over(agents_id, recall, mailbox.clone(), &joining.agent_params).await {
-            Err(SessionError::Agent(error)) if error.fault().is_some_and(|fault| fault.is_not_found()) => {
-                return Err(not_found());
-            }
-            other => other?,
+        let opened = match self.0.host.take_over(id.as_str().into(), recall, &joining.agent_params).await {
+            Err(SessionError::Agent(error)) if error.fault().is_some_and(|fault| fault.is_not_found()) => None,
+            opened => opened?,
         };
-        self.adopt(caller, id.clone(), false, (mailbox, inbox), opened, joining).await
+        self.adopt(
+            caller,
+            id.clone(),
+            opened.ok_or_else(not_found)?,
+            Newborn { is_shared: false, source: None, joining },
+        )
+        .await
     }
 
     /// Makes a live session of one that the agent has just opened, with its first client.
-    async fn adopt(
-        &self,
-        caller: &Caller,
-        id: SessionId,
-        is_shared: bool,
-        post: (Mailbox, Inbox),
-        opened: Opened,
-        joining: Joining,
-    ) -> Result<JoinedSession> {
+    async fn adopt(&self, caller: &Caller, id: SessionId, opened: Opened, newborn: Newborn) -> Result<JoinedSession> {
+        let Newborn { is_shared, source, joining } = newborn;
         let feed = Arc::new(Feed::new(0, self.0.limits.cached_events));
         let (epoch, agents_id) = (self.0.ports.ids.uuid().into(), opened.lease.held.id.clone());
-        let mut session = Session::new(id, epoch, agents_id, self.0.limits.clone(), self.0.moment(&feed));
+        let mut details = SessionDetails::default();
+        details.source = source;
+        let mut session = Session::new(id, epoch, agents_id, details, self.0.limits.clone(), self.0.moment(&feed));
         if is_shared {
             session.share();
         }
-        let handle = self.start(session, feed, post, joining.agent_params, Some(opened));
-        let joined = self.attach(&handle, caller, joining.membership, false).await;
+        let handle = self.start(session, feed, joining.agent_params, Some(opened));
+        let joined = self.register(&handle, caller, joining.membership, false).await;
         match &joined {
             Ok(_) => tracing::info!(session = %handle.id, "session opened"),
             Err(_) => handle.mailbox.stop(Input::Discard).await,
@@ -294,7 +348,7 @@ impl AcpSessionBridge {
         joined
     }
 
-    async fn attach(
+    async fn register(
         &self,
         handle: &Handle,
         caller: &Caller,
@@ -303,9 +357,12 @@ impl AcpSessionBridge {
     ) -> Result<JoinedSession> {
         let (claimed, workspace_cwd) = (caller.actor().client.clone(), self.workspace_text());
         let minted = format!("client_{}", self.0.ports.ids.uuid()).into();
-        let attach = move |session: &mut Session| {
+        let register = move |session: &mut Session| {
+            let source = session.details().source.clone();
             Ok(JoinedSession {
-                client_id: session.attach(claimed, minted, membership),
+                source_id: source.as_ref().and_then(|source| source.id.clone()),
+                source_type: source.map(|source| source.kind),
+                client_id: session.register(claimed, minted, membership),
                 session_id: session.id().clone(),
                 workspace_cwd,
                 attached,
@@ -318,11 +375,14 @@ impl AcpSessionBridge {
                 agent_result: None,
             })
         };
-        handle.run(attach).await
+        handle.run(register).await
     }
 
     async fn is_taken(&self, id: &SessionId) -> Result<bool> {
-        Ok(self.live(id).await.is_ok() || self.0.ports.journal.session(id).await?.is_some())
+        match self.0.ports.journal.session(id).await {
+            Err(StorageError::Damaged(_)) => Ok(true),
+            stored => Ok(stored?.is_some() || self.find_live(id).await?.is_some()),
+        }
     }
 }
 

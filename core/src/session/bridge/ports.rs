@@ -38,6 +38,10 @@ impl AgentControl for AcpSessionBridge {
         self.0.host.running().is_some()
     }
 
+    fn start_failure(&self) -> Option<AgentError> {
+        self.0.host.start_failure()
+    }
+
     async fn query_status(&self, method: &str, limit: Duration) -> Result<Option<RawObject>, AgentError> {
         let Some(agent) = self.0.host.running() else { return Ok(None) };
         let params = RawJson::of(&RawObject::default().with("cwd", &self.workspace_text()));

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{AcpSessionBridge, Result};
 use crate::session::{
-    AgentState, Notice, SessionSummary, Standing, Subscriber, Subscription, agent::Held, history, machine::Session,
+    AgentState, Notice, SessionSummary, Standing, Subscriber, Subscription,
+    agent::{Extra, Held},
+    machine::Session,
 };
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -60,17 +62,17 @@ impl AcpSessionBridge {
     }
 
     pub async fn context(&self, id: &SessionId) -> Result<AgentState> {
-        let (state, qwen) = self.look(id, |session| session.agent_state()).await?;
-        let Some(qwen) = qwen else { return Ok(state.for_clients()) };
-        let context: RawObject = qwen.ask_qwen("qwen/status/session/context", "context").await?;
+        let (state, agent) = self.look(id, Extra::Context, |session| session.agent_state()).await?;
+        let Some(agent) = agent else { return Ok(state.for_clients()) };
+        let context: RawObject = agent.ask(Extra::Context).await?;
         Ok(context.get("state").unwrap_or_else(|| state.for_clients()))
     }
 
     pub async fn supported_commands(&self, id: &SessionId) -> Result<SupportedCommands> {
-        match self.look(id, |session| session.record().commands_event).await? {
-            (_, Some(qwen)) => Ok(qwen.ask_qwen("qwen/status/session/supported_commands", "commands").await?),
+        match self.look(id, Extra::Commands, |session| session.record().commands_event).await? {
+            (_, Some(agent)) => Ok(agent.ask(Extra::Commands).await?),
             (Some(event), None) => {
-                let update = history::update_at(&*self.0.ports.journal, id, event).await?;
+                let update = self.history(id, event).update_at(event).await?;
                 let available_commands = update.and_then(|update| update.get("availableCommands")).unwrap_or_default();
                 Ok(SupportedCommands { available_commands, available_skills: Vec::new() })
             }
@@ -90,11 +92,17 @@ impl AcpSessionBridge {
         })
     }
 
-    /// What acpd knows, and Qwen Code if that holds the session and so knows better.
-    async fn look<T: Send + 'static>(&self, id: &SessionId, at: fn(&Session) -> T) -> Result<(T, Option<Held>)> {
+    /// What acpd knows, and the agent if that holds the session and can be asked for `extra`.
+    async fn look<T: Send + 'static>(
+        &self,
+        id: &SessionId,
+        extra: Extra,
+        at: fn(&Session) -> T,
+    ) -> Result<(T, Option<Held>)> {
+        let knows_better = move |held: &&Held| held.dialect().method_for(extra).is_some();
         self.live(id)
             .await?
-            .run_with_agent(move |session, held| Ok((at(session), held.filter(|held| held.is_qwen()).cloned())))
+            .run_with_agent(move |session, held| Ok((at(session), held.filter(knows_better).cloned())))
             .await
     }
 }

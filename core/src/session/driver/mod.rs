@@ -1,28 +1,29 @@
 //! The task that owns one session: it steps the machine, commits, publishes, and only then acts.
 //!
 //! It waits for the journal and for nothing else. In particular it never waits for the agent, whose
-//! answers come through a router that may itself be waiting for room in this mailbox.
+//! answers come through a router that may itself be waiting for this task to take what it has sent.
 
-mod mailbox;
+mod attaching;
+mod known_calls;
+mod overwrites;
 mod requests;
 
 use std::{mem, sync::Arc, time::Duration};
 
 use acpd_ports::{Actor, AgentError, RawObject, StorageError};
-pub(super) use mailbox::{AgentMessage, Inbox, Input, Mailbox};
-use mailbox::{Completion, Waiter};
+use known_calls::KnownCalls;
 use tokio::{
-    sync::Semaphore,
+    sync::{Semaphore, mpsc::error::TryRecvError},
     time::{Instant, sleep_until},
 };
 
 use super::{
     Notice, SessionError,
-    agent::{Lease, Opened, Recall},
-    bridge::Shared,
+    agent::{Arrival, Lease, Recall},
     feed::Feed,
     machine::{Effect, Interruption, Session},
-    policy::Policy,
+    mailbox::{Completion, Inbox, Input, Mailbox, Waiter},
+    shared::Shared,
 };
 
 /// How often a session tries the journal again after a failure.
@@ -35,11 +36,13 @@ pub(super) struct Driver {
     feed: Arc<Feed>,
     mailbox: Mailbox,
     lease: Option<Lease>,
-    policy: Policy,
+    known_calls: KnownCalls,
     /// One permit for each request of the agent that a task may be at work on.
     errands: Arc<Semaphore>,
-    /// How the agent is next asked to take the session up. The params may hold secrets, so they are never stored.
-    recall: (Recall, RawObject),
+    /// How the agent is next asked to take the session up.
+    recall: Recall,
+    /// With which params. They may hold secrets, so they are never stored.
+    params: RawObject,
     waiters: Vec<Waiter>,
     /// Replies that wait for the commit, each with whether it needs that commit to succeed.
     completions: Vec<(Completion, bool)>,
@@ -47,6 +50,14 @@ pub(super) struct Driver {
     retry_at: Option<Instant>,
     is_degraded: bool,
     has_ended: bool,
+}
+
+/// Why a step is taken.
+enum Cause {
+    Tick,
+    /// `None` if the agent's arrivals have ended.
+    Agent(Option<Arrival>),
+    Input(Input),
 }
 
 impl Driver {
@@ -58,14 +69,15 @@ impl Driver {
         params: RawObject,
     ) -> Self {
         Self {
-            policy: Policy::default(),
+            known_calls: KnownCalls::default(),
             errands: Arc::new(Semaphore::new(requests::MAX_ERRANDS)),
             session,
             shared,
             feed,
             mailbox,
             lease: None,
-            recall: (Recall::Resume, params),
+            recall: Recall::Resume,
+            params,
             waiters: Vec::new(),
             completions: Vec::new(),
             retry_at: None,
@@ -74,33 +86,18 @@ impl Driver {
         }
     }
 
-    /// The agent now holds the session.
-    pub(super) fn hold(&mut self, opened: Opened) {
-        let Opened { lease, result, early, context_lost } = opened;
-        let held = lease.held.clone();
-        // The exit was announced to nobody if it came before this lease arrived.
-        if let Some(exit) = held.agent.exit() {
-            return self.fail_to_hold(AgentError::Exited(exit.into()).into());
-        }
-        self.session.agent_updates(&held.id, early);
-        self.session.held(held.id.clone(), &result, context_lost.as_deref());
-        self.lease = Some(lease);
-        for waiter in self.waiters.drain(..) {
-            waiter.give(Ok(held.clone()));
-        }
-    }
-
     pub(super) async fn run(mut self, mut inbox: Inbox) {
         let mut timer = Box::pin(sleep_until(self.next_wake()));
         while !self.has_ended {
-            let input = tokio::select! {
+            let cause = tokio::select! {
                 biased;
-                () = &mut timer => None,
-                input = inbox.next() => input,
+                () = &mut timer => Cause::Tick,
+                arrival = next_arrival(&mut self.lease) => Cause::Agent(arrival),
+                Some(input) = inbox.next() => Cause::Input(input),
             };
-            let is_tick = input.is_none();
+            let is_tick = matches!(cause, Cause::Tick);
             // Boxed, so that a session at rest holds no memory for a step.
-            Box::pin(self.step(input, &mut inbox)).await;
+            Box::pin(self.step(cause, &mut inbox)).await;
             let wake = self.next_wake();
             if is_tick || wake < timer.deadline() {
                 timer.as_mut().reset(wake);
@@ -108,26 +105,33 @@ impl Driver {
         }
     }
 
-    /// Takes all inputs that wait, so that they share one commit.
-    async fn step(&mut self, first: Option<Input>, inbox: &mut Inbox) {
+    /// Takes all that waits, so that it shares one commit. The agent's part comes first, as it was said first.
+    async fn step(&mut self, cause: Cause, inbox: &mut Inbox) {
         self.session.set_time(self.shared.moment(&self.feed));
         let checkpoint = self.session.checkpoint();
-        if first.is_none() {
-            self.session.tick();
+        let mut first_input = None;
+        match cause {
+            Cause::Tick => self.session.tick(),
+            Cause::Agent(arrival) => self.accept_arrivals(arrival).await,
+            Cause::Input(input) => first_input = Some(input),
         }
-        let mut waiting = first.into_iter().chain(std::iter::from_fn(|| inbox.try_next()).take(Inbox::CAPACITY));
+        let mut inputs = first_input.into_iter().chain(std::iter::from_fn(|| inbox.try_next()).take(Inbox::CAPACITY));
         while !self.has_ended
             && !self.session.is_finishing()
-            && let Some(input) = waiting.next()
+            && let Some(input) = inputs.next()
         {
-            self.accept(input).await;
+            self.accept(input);
         }
         let outcome = self.commit().await;
         if let Err(error) = &outcome {
             self.session.roll_back(checkpoint, error);
+            if self.session.is_parked() {
+                self.refuse_waiters(&error.clone().into());
+            }
         }
         self.note_health(&outcome);
         self.run_effects();
+        self.admit_waiters();
         if self.has_ended {
             self.leave();
         }
@@ -136,37 +140,45 @@ impl Driver {
         }
     }
 
-    async fn accept(&mut self, input: Input) {
-        match input {
-            Input::Updates(from, updates) => {
-                self.policy.observe(&self.shared.rules, &updates);
-                self.session.agent_updates(&from, updates);
+    /// `first` is `None` if the arrivals have ended.
+    async fn accept_arrivals(&mut self, first: Option<Arrival>) {
+        let mut next = first;
+        for taken in 0.. {
+            match next {
+                Some(Arrival::Updates(updates)) => {
+                    self.known_calls.observe(&updates);
+                    self.session.agent_updates(updates);
+                }
+                Some(Arrival::Message(message)) => self.accept_message(*message).await,
+                Some(Arrival::Answer { prompt, outcome }) => self.session.answered(&prompt, *outcome),
+                None => return self.lose_agent(),
             }
-            Input::Answered(prompt, answer) => self.session.answered(&prompt, *answer),
-            Input::Message(message) => self.accept_message(*message).await,
+            let Some(lease) = self.lease.as_mut().filter(|_| taken < Arrival::BACKLOG && !self.session.is_finishing())
+            else {
+                return;
+            };
+            next = match lease.arrivals.try_recv() {
+                Err(TryRecvError::Empty) => return,
+                arrival => arrival.ok(),
+            };
+        }
+    }
+
+    fn accept(&mut self, input: Input) {
+        match input {
             Input::Command(command) => {
                 let before = self.session.revision();
-                let complete = command(&mut self.session, self.lease.as_ref().map(|lease| &lease.held));
+                let held = self.lease.as_ref().filter(|_| self.session.is_settled()).map(|lease| &lease.held);
+                let complete = command(&mut self.session, held);
                 self.completions.push((complete, self.session.revision() != before));
             }
-            Input::Hold(recall, params, waiter) => match &self.lease {
-                Some(lease) => waiter.give(Ok(lease.held.clone())),
-                None => {
-                    self.recall = (recall, params.map_or_else(|| mem::take(&mut self.recall.1), |params| *params));
-                    self.waiters.push(waiter);
-                    self.session.wake();
-                }
-            },
+            Input::Attach(wish, waiter) => self.attach(*wish, waiter),
             Input::Reopened(outcome) => match *outcome {
-                Ok(opened) => self.hold(opened),
-                Err(error) => self.fail_to_hold(error),
+                Ok(opened) => self.take_lease(opened),
+                Err(error) => self.fail_to_attach(error),
             },
-            Input::AgentExited => {
-                if let Some(exit) = self.lease.as_ref().and_then(|lease| lease.held.agent.exit()) {
-                    self.lease = None;
-                    self.session.agent_exited(exit);
-                }
-            }
+            Input::Restored { generation, answers } => self.session.restored(generation, answers),
+            Input::Unsent(prompt) => self.session.answered(&prompt, Err(AgentError::NotReading)),
             Input::Discard(done) => {
                 self.session.close(&Actor::default(), "deleted");
                 self.completions.push((done, false));
@@ -181,8 +193,9 @@ impl Driver {
     }
 
     async fn commit(&mut self) -> Result<(), StorageError> {
-        let Some(commit) = self.session.take_commit() else { return Ok(()) };
-        self.shared.ports.journal.commit(self.session.id(), &commit).await?;
+        let Some(step) = self.session.take_step() else { return Ok(()) };
+        self.shared.ports.journal.commit_step(self.session.id(), &step).await?;
+        let commit = step.commit;
         let events = commit.events.iter().map(|batch| batch.last_id() + 1 - batch.first_id()).sum();
         self.shared.ports.telemetry.journal_committed(events);
         self.feed.publish(commit.events);
@@ -207,53 +220,23 @@ impl Driver {
 
     fn run_effects(&mut self) {
         for effect in self.session.take_effects() {
-            match (effect, &self.lease) {
-                (Effect::Prompt(prompt, params), Some(lease)) => {
-                    // If the agent has exited, that news is on its way and ends the turn.
-                    if let Err(error @ AgentError::NotReading) = lease.prompt(prompt.clone(), params) {
-                        let mailbox = self.mailbox.clone();
-                        tokio::spawn(async move { mailbox.post(Input::Answered(prompt, Err(error).into())).await });
-                    }
-                }
-                (Effect::Cancel, Some(lease)) => lease.held.cancel(),
-                (Effect::Answer(call, result), _) => {
-                    if let Some(agent) = self.asking_agent() {
-                        agent.respond(call, Ok(result));
-                    }
-                }
-                (Effect::Prompt(..) | Effect::Cancel, None) => {}
-                (Effect::Reopen, _) => self.reopen(),
+            match effect {
+                Effect::Send { generation, message } => self.send(generation, message),
+                Effect::Reopen(context_loss) => self.reopen(context_loss),
+                Effect::Release => self.lease = None,
                 // Whoever asked for the outcome may have left.
-                (Effect::Report(to, outcome), _) => drop(to.try_send(outcome)),
-                (Effect::TurnEnded(outcome, took), _) => self.note_turn(outcome, took),
-                (Effect::Signal(after, signal), _) => self.feed.signal_after(after, &signal),
-                (Effect::Finish(notice), _) => {
+                Effect::Report { to, outcome } => drop(to.try_send(outcome)),
+                Effect::TurnEnded { outcome, took } => {
+                    self.shared.ports.telemetry.turn_ended(outcome, took);
+                    self.known_calls = KnownCalls::default();
+                }
+                Effect::Signal { after_event, signal } => self.feed.signal_after(after_event, &signal),
+                Effect::Finish(notice) => {
                     self.feed.announce(notice);
                     self.has_ended = true;
                 }
             }
         }
-    }
-
-    fn note_turn(&mut self, outcome: &'static str, took: Duration) {
-        self.shared.ports.telemetry.turn_ended(outcome, took);
-        self.policy = Policy::default();
-    }
-
-    fn reopen(&self) {
-        let (shared, mailbox, (recall, params)) = (self.shared.clone(), self.mailbox.clone(), self.recall.clone());
-        let id = self.session.record().agent_session.clone();
-        tokio::spawn(async move {
-            let outcome = shared.host.reopen(id, recall, mailbox.clone(), &params).await;
-            mailbox.post(Input::Reopened(outcome.into())).await;
-        });
-    }
-
-    fn fail_to_hold(&mut self, error: SessionError) {
-        for waiter in self.waiters.drain(..) {
-            waiter.give(Err(error.clone()));
-        }
-        self.session.reopen_failed(error);
     }
 
     /// Gives everything back before any reply goes out, so that a caller finds the session gone.
@@ -274,5 +257,12 @@ impl Driver {
 
     fn next_wake(&self) -> Instant {
         self.retry_at.or_else(|| self.session.next_deadline()).unwrap_or_else(|| Instant::now() + FAR_OFF)
+    }
+}
+
+async fn next_arrival(lease: &mut Option<Lease>) -> Option<Arrival> {
+    match lease {
+        Some(lease) => lease.arrivals.recv().await,
+        None => std::future::pending().await,
     }
 }

@@ -5,33 +5,26 @@ use std::sync::Arc;
 use acpd_ports::{RawJson, RawObject, Refusal, RpcFault};
 use tokio::sync::mpsc;
 
-use super::{AgentMessage, Driver};
+use super::{Driver, overwrites::add_old_texts};
 use crate::{
     files::AgentFiles,
     session::{
         AgentQuestion, Signal,
-        agent::Agent,
+        agent::{AgentMessage, hint_in},
         machine::{ToolRequest, addressed_to},
+        rules::Facts,
     },
 };
 
-const PERMISSION: &str = "session/request_permission";
-const READ_FILE: &str = "fs/read_text_file";
-const WRITE_FILE: &str = "fs/write_text_file";
 /// Editors that may answer one question at the same moment.
 const MAX_ANSWERS: usize = 64;
 /// File requests and questions to editors. An agent has a few at a time.
 pub(super) const MAX_ERRANDS: usize = 256;
 
-impl AgentMessage {
-    pub(in crate::session) const SERVED: [&str; 3] = [PERMISSION, READ_FILE, WRITE_FILE];
-    pub(in crate::session) const WITHDRAWAL: &str = "$/cancel_request";
-}
-
 impl Driver {
     pub(super) async fn accept_message(&mut self, AgentMessage { call, method, params }: AgentMessage) {
         let Some(call) = call else { return self.accept_notification(method, params) };
-        let Some(agent) = self.asking_agent() else { return };
+        let Some(agent) = self.lease.as_ref().map(|lease| lease.held.agent.clone()) else { return };
         let Ok(errand) = self.errands.clone().try_acquire_owned() else {
             return agent.respond(
                 call,
@@ -39,19 +32,19 @@ impl Driver {
             );
         };
         match method.as_str() {
-            PERMISSION => match ToolRequest::parse(params) {
-                Some(tool) => {
-                    let ruling = self.policy.rule_on(&self.shared, &tool).await;
-                    self.session.request_permission(self.shared.ports.ids.uuid().into(), call, tool, ruling);
-                }
+            AgentMessage::PERMISSION => match ToolRequest::parse(params) {
+                Some(tool) => Box::pin(self.accept_permission_request(call, tool)).await,
                 None => agent.respond(call, Err(Refusal::BadParams("expected a toolCall and its options".to_owned()))),
             },
-            READ_FILE | WRITE_FILE => {
+            AgentMessage::READ_FILE | AgentMessage::WRITE_FILE => {
                 let (gate, root) = (self.shared.gate.clone(), self.shared.workspace.clone());
                 let files = AgentFiles::new(gate, root, self.session.id().clone(), self.session.acting_for());
                 tokio::spawn(async move {
-                    let outcome =
-                        if method == READ_FILE { files.read(&params).await } else { files.write(&params).await };
+                    let outcome = if method == AgentMessage::READ_FILE {
+                        files.read(&params).await
+                    } else {
+                        files.write(&params).await
+                    };
                     agent.respond(call, outcome);
                     drop(errand);
                 });
@@ -70,10 +63,14 @@ impl Driver {
         }
     }
 
-    /// There is no lease yet if a request follows the answer to a reload at once.
-    pub(super) fn asking_agent(&self) -> Option<Arc<Agent>> {
-        let held = self.lease.as_ref().map(|lease| lease.held.agent.clone());
-        held.or_else(|| self.shared.host.running().filter(|_| !self.session.is_parked()))
+    async fn accept_permission_request(&mut self, call: RawJson, mut tool: ToolRequest) {
+        let (filesystems, ctx) = (&*self.shared.gate.ports.filesystems, self.shared.own_context());
+        tool.tool_call = self.known_calls.complete(&tool.tool_call);
+        let facts = Facts::of(&tool.tool_call, filesystems, &ctx).await;
+        let ruling = self.shared.rules.decide(&facts).filter(|_| !tool.is_question());
+        tool.paths = facts.shown_paths;
+        add_old_texts(&mut tool.tool_call, filesystems, &ctx).await;
+        self.session.request_permission(self.shared.ports.ids.uuid().into(), call, tool, ruling);
     }
 
     fn accept_notification(&mut self, method: String, params: RawJson) {
@@ -81,9 +78,10 @@ impl Driver {
             return self.signal_editors(params, |params| Signal::Extension { method: method.into(), params });
         }
         let params: RawObject = params.parse().unwrap_or_default();
-        match params.get("requestId").filter(|_| method == AgentMessage::WITHDRAWAL) {
-            Some(call) => self.session.agent_withdrew(&call),
-            None => self.session.agent_notification(&method, &params),
+        if let Some(call) = params.get("requestId").filter(|_| method == AgentMessage::WITHDRAWAL) {
+            self.session.agent_withdrew(&call);
+        } else if let Some(hint) = hint_in(&method, &params) {
+            self.session.agent_hint(hint);
         }
     }
 

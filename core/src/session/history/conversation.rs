@@ -1,13 +1,13 @@
-//! A session as the messages that a reader expects, for export.
+//! A conversation as the messages of the JSON export.
 
-use std::{collections::HashMap, ops::ControlFlow};
-
-use acpd_ports::{EventLine, PromptId, RawJson, RawObject, SessionId, StorageError, Timestamp};
+use acpd_ports::{RawObject, SessionId, StorageError, Timestamp};
 use serde::Serialize;
 
-use super::{History, merge_tool_call, update_of};
+use super::items::{ConversationHeading, ItemReader};
+use crate::session::fold::{Item, ItemBody, Speaker};
 
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Conversation {
     pub session_id: SessionId,
     pub title: Option<String>,
@@ -15,10 +15,6 @@ pub struct Conversation {
     pub start_time: Timestamp,
     pub export_time: Timestamp,
     pub messages: Vec<Message>,
-    /// The prompt of the last message. Chunks of different prompts never join.
-    prompt: Option<PromptId>,
-    /// The place of each tool call of that prompt.
-    tool_calls: HashMap<String, usize>,
 }
 
 #[derive(Debug, Serialize)]
@@ -50,73 +46,51 @@ pub struct TextPart {
     pub text: String,
 }
 
-impl History<'_> {
-    pub(in crate::session) async fn read_into(&self, conversation: &mut Conversation) -> Result<(), StorageError> {
-        let add = |line: EventLine<'_>| {
-            if let Some((update, envelope)) = update_of(line).zip(line.envelope().ok()) {
-                conversation.add(&update, Timestamp(envelope.meta.server_timestamp), envelope.prompt_id);
-            }
-            ControlFlow::Continue(())
-        };
-        self.visit(0, add).await
-    }
-}
-
 impl Conversation {
-    pub(in crate::session) fn new(session_id: SessionId, cwd: String, now: Timestamp) -> Self {
-        let (messages, tool_calls) = Default::default();
-        Self { session_id, title: None, cwd, start_time: now, export_time: now, messages, prompt: None, tool_calls }
+    pub(in crate::session) async fn read(mut reader: ItemReader) -> Result<Self, StorageError> {
+        let ConversationHeading { session_id, title, cwd, start_time, export_time } = reader.heading.clone();
+        let mut conversation = Self { session_id, title, cwd, start_time, export_time, messages: Vec::new() };
+        loop {
+            let items = reader.next().await?;
+            if items.is_empty() {
+                return Ok(conversation);
+            }
+            items.into_iter().for_each(|item| conversation.add(item));
+        }
     }
 
     pub fn prompt_count(&self) -> usize {
         self.messages.iter().filter(|message| matches!(message.body, MessageBody::User { .. })).count()
     }
 
-    pub(in crate::session) fn add(&mut self, update: &RawJson, time: Timestamp, prompt: Option<PromptId>) {
-        let Ok(update) = update.parse::<RawObject>() else { return };
-        let continues = prompt.is_none() || prompt == self.prompt;
-        let body = match update.get("sessionUpdate") {
-            Some("user_message_chunk") => {
-                self.text(&update, "user", continues).map(|message| MessageBody::User { message })
+    fn add(&mut self, item: Item) {
+        match (&item.body, self.messages.last_mut().map(|last| &mut last.body)) {
+            (
+                ItemBody::Text { speaker: Speaker::User | Speaker::Agent, text, continues_last: true },
+                Some(MessageBody::User { message } | MessageBody::Assistant { message }),
+            ) => message.parts[0].text.push_str(text),
+            _ => self.messages.extend(Message::of(item, &self.session_id, self.messages.len() + 1)),
+        }
+    }
+}
+
+impl Message {
+    /// `None` for an item that is no message. `number` counts the messages from 1.
+    pub fn of(item: Item, session_id: &SessionId, number: usize) -> Option<Self> {
+        let said = |role, text| TextMessage { role, parts: [TextPart { text }] };
+        let body = match item.body {
+            ItemBody::Text { speaker: Speaker::User, text, .. } => MessageBody::User { message: said("user", text) },
+            ItemBody::Text { speaker: Speaker::Agent, text, .. } => {
+                MessageBody::Assistant { message: said("assistant", text) }
             }
-            Some("agent_message_chunk") => {
-                self.text(&update, "assistant", continues).map(|message| MessageBody::Assistant { message })
-            }
-            Some("tool_call" | "tool_call_update") => self.tool_call(&update),
-            _ => None,
+            ItemBody::ToolCall(tool_call) => MessageBody::ToolCall { tool_call },
+            _ => return None,
         };
-        let Some(body) = body else { return };
-        if !continues {
-            self.tool_calls.retain(|_, at| *at == self.messages.len());
-            self.prompt = prompt;
-        }
-        let uuid = format!("{}-{}", self.session_id, self.messages.len() + 1);
-        self.messages.push(Message { uuid, session_id: self.session_id.clone(), timestamp: time, body });
-    }
-
-    /// A new message, unless the chunk is empty or joins the last one.
-    fn text(&mut self, chunk: &RawObject, role: &'static str, continues: bool) -> Option<TextMessage> {
-        let text = chunk.get::<RawObject>("content")?.text("text").filter(|text| !text.is_empty())?;
-        match self.messages.last_mut().map(|last| &mut last.body) {
-            Some(MessageBody::User { message } | MessageBody::Assistant { message })
-                if continues && message.role == role =>
-            {
-                message.parts[0].text.push_str(&text);
-                None
-            }
-            _ => Some(TextMessage { role, parts: [TextPart { text }] }),
-        }
-    }
-
-    /// A new message, unless the update belongs to a call that has one.
-    fn tool_call(&mut self, update: &RawObject) -> Option<MessageBody> {
-        let at = *self.tool_calls.entry(update.text("toolCallId")?).or_insert(self.messages.len());
-        if let Some(Message { body: MessageBody::ToolCall { tool_call }, .. }) = self.messages.get_mut(at) {
-            merge_tool_call(tool_call, update);
-            return None;
-        }
-        let mut tool_call = RawObject::default();
-        merge_tool_call(&mut tool_call, update);
-        Some(MessageBody::ToolCall { tool_call })
+        Some(Self {
+            uuid: format!("{session_id}-{number}"),
+            session_id: session_id.clone(),
+            timestamp: item.time,
+            body,
+        })
     }
 }

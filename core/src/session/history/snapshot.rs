@@ -1,18 +1,19 @@
-//! A session's events, compacted so that a client can open it in one reply.
+//! A session's latest turns, compacted so that a client can open it in one reply. They are read from the end.
 
-use std::{
-    borrow::Cow,
-    collections::{HashMap, VecDeque},
-    mem,
-    ops::ControlFlow,
+use std::{collections::HashSet, ops::ControlFlow};
+
+use acpd_ports::{Epoch, EventLine, PromptId, RawJson, StorageError};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    compactor::{Calls, CompactTurn, Compactor, Fit},
+    walk::{History, Visitor, is_turn_end, is_user_chunk, prompt_of},
 };
 
-use acpd_ports::{Epoch, EventLine, RawJson, RawObject, StorageError};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
-
-use super::{History, merge_tool_call};
+/// The running turn may take this much, however low the limit of the finished ones is.
+const LIVE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -25,186 +26,127 @@ pub struct Snapshot {
     pub event_epoch: Epoch,
 }
 
-#[derive(Default)]
-struct Compactor {
-    max_bytes: usize,
-    finished: VecDeque<Vec<RawJson>>,
-    finished_bytes: usize,
-    dropped_turns: usize,
-    dropped_events: usize,
-    current: Vec<RawJson>,
-    /// Whether `current` has a prompt that has not ended.
+/// A turn with the events that follow it before the next, or the events before the first turn.
+struct Span {
+    first: u64,
+    last: u64,
+    is_turn: bool,
     is_running: bool,
-    run: Option<Run>,
 }
 
-/// Neighbouring text chunks of one kind.
-struct Run {
-    /// Everything that must be equal for chunks to merge.
-    key: (String, Option<String>, Option<String>),
-    /// The insides of their JSON strings, so that a surrogate pair cut between two chunks is whole again.
-    escaped: String,
-    last: Vec<u8>,
+/// Walks back to the first event of a turn.
+#[derive(Default)]
+struct TurnStart {
+    ended: HashSet<PromptId>,
+    /// The earliest user's chunk so far, with its prompt, unless an earlier event has shown that to be the agent's.
+    found: Option<(u64, Option<PromptId>)>,
 }
 
-#[derive(Deserialize)]
-struct Chunk<'a> {
-    #[serde(borrow)]
-    data: ChunkData<'a>,
-}
-
-#[derive(Deserialize)]
-struct ChunkData<'a> {
-    #[serde(borrow)]
-    update: ChunkUpdate<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ChunkUpdate<'a> {
-    #[serde(borrow)]
-    session_update: Cow<'a, str>,
-    message_id: Option<String>,
-    #[serde(borrow)]
-    content: ChunkContent<'a>,
-    #[serde(rename = "_meta", default)]
-    meta: Option<ChunkMeta>,
-}
-
-#[derive(Deserialize)]
-struct ChunkContent<'a> {
-    #[serde(borrow)]
-    text: &'a RawValue,
-}
-
-/// Qwen Code marks the chunks of a subagent so.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ChunkMeta {
-    parent_tool_call_id: Option<String>,
-}
-
-impl History<'_> {
+impl History {
+    /// `turns_begun` is the number of turns in the whole history, if that is known.
     pub(in crate::session) async fn snapshot(
         &self,
         event_epoch: Epoch,
         max_bytes: usize,
+        turns_begun: Option<u64>,
     ) -> Result<Snapshot, StorageError> {
-        let mut compactor = Compactor { max_bytes, ..Default::default() };
-        let add = |line: EventLine<'_>| {
-            compactor.add(line);
-            ControlFlow::Continue(())
-        };
-        self.visit(0, add).await?;
-        let (compacted_replay, live_journal) = compactor.finish();
-        Ok(Snapshot { compacted_replay, live_journal, last_event_id: self.until, event_epoch })
-    }
-}
-
-impl Compactor {
-    fn add(&mut self, line: EventLine<'_>) {
-        let chunk = line.is("session_update").then(|| serde_json::from_slice::<Chunk<'_>>(line.json).ok()).flatten();
-        if let Some(ChunkUpdate { session_update: kind, message_id, content, meta }) =
-            chunk.map(|chunk| chunk.data.update)
-            && (kind == "agent_message_chunk" || kind == "agent_thought_chunk")
-            && let Some(escaped) = content.text.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'))
-        {
-            let key = (kind.into_owned(), message_id, meta.and_then(|meta| meta.parent_tool_call_id));
-            if self.run.as_ref().is_some_and(|run| run.key != key) {
-                self.end_run();
+        let (mut finished, mut live) = (Vec::<CompactTurn>::new(), None);
+        let (mut unread, mut room, mut kept_turns) = (self.until, max_bytes, 0);
+        while unread > 0 {
+            let span = self.span_ending_at(unread).await?;
+            if span.is_running && span.last == self.until {
+                live = self.fitted(&span, Calls::AsTheyCame, Fit::Tail, max_bytes.max(LIVE_BYTES)).await?;
+            } else {
+                // However large the latest turn is, some of it is shown.
+                let last_resort = if finished.is_empty() { Fit::Tail } else { Fit::Shortened };
+                let turn = self.fitted(&span, Calls::Folded, last_resort, max_bytes).await?;
+                let Some(turn) = turn.filter(|turn| turn.bytes <= room) else { break };
+                room -= turn.bytes;
+                finished.push(turn);
             }
-            let run = self.run.get_or_insert_with(|| Run { key, escaped: String::new(), last: Vec::new() });
-            run.escaped.push_str(escaped);
-            return line.json.clone_into(&mut run.last);
+            (unread, kept_turns) = (span.first - 1, kept_turns + u64::from(span.is_turn));
         }
-        self.end_run();
-        self.current.extend(serde_json::from_slice::<RawJson>(line.json));
-        if line.is("turn_complete") || line.is("turn_error") {
-            self.is_running = false;
-            self.end_turn();
-        } else if line.is("session_update") && !self.is_running {
-            self.is_running = line.envelope().is_ok_and(|envelope| envelope.prompt_id.is_some());
-        }
-    }
 
-    fn end_run(&mut self) {
-        let Some(Run { escaped, last, .. }) = self.run.take() else { return };
-        let merged = || {
-            let text = RawValue::from_string(format!("\"{escaped}\"")).ok()?;
-            let envelope: RawObject = serde_json::from_slice(&last).ok()?;
-            let update = update_in(&envelope)?;
-            let content = update.get::<RawObject>("content")?.with("text", &text);
-            with_update(envelope, &update.with("content", &content))
-        };
-        self.current.extend(merged());
-    }
-
-    fn end_turn(&mut self) {
-        let turn = fold_tool_calls(mem::take(&mut self.current));
-        self.finished_bytes += size_of_turn(&turn);
-        self.finished.push_back(turn);
-        while let Some(oldest) = self.finished.pop_front_if(|_| self.finished_bytes > self.max_bytes) {
-            self.finished_bytes -= size_of_turn(&oldest);
-            self.dropped_turns += 1;
-            self.dropped_events += oldest.len();
-        }
-    }
-
-    fn finish(mut self) -> (Vec<RawJson>, Vec<RawJson>) {
-        self.end_run();
-        let live = if self.is_running { mem::take(&mut self.current) } else { Vec::new() };
-        let mut compacted: Vec<RawJson> = self.finished.into_iter().flatten().chain(self.current).collect();
-        if self.dropped_turns > 0 {
+        let is_whole = unread == 0 && finished.iter().chain(&live).all(|turn| turn.is_whole);
+        let dropped_events = unread + finished.iter().chain(&live).map(|turn| turn.dropped_events as u64).sum::<u64>();
+        let mut compacted_replay: Vec<RawJson> = finished.into_iter().rev().flat_map(|turn| turn.events).collect();
+        if !is_whole {
+            let dropped_turns = match turns_begun {
+                Some(all) if unread > 0 => all.saturating_sub(kept_turns),
+                _ => self.count_turns(unread).await?,
+            };
             let notice = json!({ "v": 1, "type": "history_truncated", "data": {
                 "reason": "replay_window_exceeded",
-                "truncatedEvents": self.dropped_events,
-                "retainedEvents": compacted.len(),
-                "truncatedTurns": self.dropped_turns,
-                "maxBytes": self.max_bytes,
+                "truncatedEvents": dropped_events,
+                "retainedEvents": compacted_replay.len(),
+                "truncatedTurns": dropped_turns,
+                "maxBytes": max_bytes,
                 "fullTranscriptAvailable": true,
             }});
-            compacted.insert(0, RawJson::of(&notice));
+            compacted_replay.insert(0, RawJson::of(&notice));
         }
-        (compacted, live)
+        let live_journal = live.map(|turn| turn.events).unwrap_or_default();
+        Ok(Snapshot { compacted_replay, live_journal, last_event_id: self.until, event_epoch })
+    }
+
+    /// The turns that began up to the event `last`. This reads them all.
+    pub(super) async fn count_turns(&self, mut last: u64) -> Result<u64, StorageError> {
+        let mut count = 0;
+        while last > 0 {
+            let span = self.span_ending_at(last).await?;
+            (last, count) = (span.first - 1, count + u64::from(span.is_turn));
+        }
+        Ok(count)
+    }
+
+    async fn span_ending_at(&self, last: u64) -> Result<Span, StorageError> {
+        let TurnStart { ended, found } = self.backward(last, TurnStart::default()).await?;
+        Ok(match found {
+            Some((first, prompt)) => {
+                Span { first, last, is_turn: true, is_running: prompt.is_some_and(|prompt| !ended.contains(&prompt)) }
+            }
+            None => Span { first: 1, last, is_turn: false, is_running: false },
+        })
+    }
+
+    async fn fitted(
+        &self,
+        span: &Span,
+        calls: Calls,
+        last_resort: Fit,
+        max_bytes: usize,
+    ) -> Result<Option<CompactTurn>, StorageError> {
+        for fit in [Fit::Whole, last_resort] {
+            if let Some(turn) =
+                self.forward(span.first, span.last, Compactor::new(fit, calls, max_bytes)).await?.finish()
+            {
+                return Ok(Some(turn));
+            }
+        }
+        Ok(None)
     }
 }
 
-fn fold_tool_calls(turn: Vec<RawJson>) -> Vec<RawJson> {
-    let mut folded = Vec::with_capacity(turn.len());
-    let mut calls: HashMap<String, (usize, RawObject, RawObject)> = HashMap::new();
-    for event in turn {
-        let parsed = event.as_str().contains("\"tool_call").then(|| event.parse::<RawObject>().ok()).flatten();
-        let tool = parsed.and_then(|envelope| {
-            update_in(&envelope).and_then(|update| Some((update.text("toolCallId")?, envelope, update)))
-        });
-        match tool {
-            Some((id, envelope, update)) => match calls.get_mut(&id) {
-                Some((_, _, call)) => merge_tool_call(call, &update),
-                None => {
-                    calls.insert(id, (folded.len(), envelope, update));
-                    folded.push(event);
-                }
-            },
-            None => folded.push(event),
+impl Visitor for TurnStart {
+    fn visit(&mut self, line: EventLine<'_>) -> ControlFlow<()> {
+        let Some((first, prompt)) = &mut self.found else {
+            if is_turn_end(line) {
+                self.ended.extend(prompt_of(line));
+            } else if is_user_chunk(line) {
+                self.found = Some((line.id, prompt_of(line)));
+            }
+            return ControlFlow::Continue(());
+        };
+        if prompt_of(line) != *prompt || line.is("pending_prompt_added") {
+            return ControlFlow::Break(());
         }
-    }
-    for (at, envelope, call) in calls.into_values() {
-        if let Some(event) = with_update(envelope, &call) {
-            folded[at] = event;
+        if is_user_chunk(line) || line.is("pending_prompt_started") {
+            *first = line.id;
+        } else if prompt.is_some() {
+            self.found = None;
+        } else {
+            return ControlFlow::Break(());
         }
+        ControlFlow::Continue(())
     }
-    folded
-}
-
-fn update_in(envelope: &RawObject) -> Option<RawObject> {
-    envelope.get::<RawObject>("data")?.get("update")
-}
-
-fn with_update(envelope: RawObject, update: &RawObject) -> Option<RawJson> {
-    let data = envelope.get::<RawObject>("data")?.with("update", update);
-    Some(RawJson::of(&envelope.with("data", &data)))
-}
-
-fn size_of_turn(turn: &[RawJson]) -> usize {
-    turn.iter().map(|event| event.as_str().len()).sum()
 }

@@ -6,8 +6,11 @@ use acpd_ports::{EventLine, RawJson, SessionId, SessionRecord, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{History, update_of};
+use super::walk::{History, Visitor, update_of};
 use crate::session::SessionError;
+
+/// A page ends early once it holds this much.
+const PAGE_BYTES: usize = 4 << 20;
 
 pub(in crate::session) const BAD_CURSOR: SessionError =
     SessionError::Invalid { field: "cursor", expected: "the nextCursor of an earlier page" };
@@ -66,46 +69,60 @@ impl TranscriptRequest {
     }
 }
 
-impl History<'_> {
+impl History {
     pub(in crate::session) async fn transcript(
         &self,
         record: &SessionRecord,
         request: TranscriptRequest,
     ) -> Result<TranscriptPage, SessionError> {
-        let limit = request.check()?;
+        let collector = Collector { records_left: request.check()?, ..Collector::default() };
         let (direction, edge) = match (&request.cursor, request.direction) {
             (Some(cursor), _) => parse_cursor(cursor).filter(|(_, edge)| *edge <= self.until).ok_or(BAD_CURSOR)?,
             (None, Some(Direction::Backward)) => (Direction::Backward, self.until),
             (None, _) => (Direction::Forward, 0),
         };
-        let (after, until, next_cursor) = match direction {
-            Direction::Forward => (
-                edge,
-                self.until.min(edge + limit),
-                (edge + limit < self.until).then(|| format!("after-{}", edge + limit)),
-            ),
+        let (events, next_cursor) = match direction {
+            Direction::Forward => {
+                let Collector { events, last_seen, .. } = self.forward(edge + 1, self.until, collector).await?;
+                (events, last_seen.filter(|id| *id < self.until).map(|id| format!("after-{id}")))
+            }
             Direction::Backward => {
-                (edge.saturating_sub(limit), edge, (edge > limit).then(|| format!("until-{}", edge - limit)))
+                let Collector { mut events, last_seen, .. } = self.backward(edge, collector).await?;
+                events.reverse();
+                (events, last_seen.filter(|id| *id > 1).map(|id| format!("until-{}", id - 1)))
             }
         };
-        let mut events = Vec::new();
-        let collect = |line: EventLine<'_>| {
-            events.extend(update_of(line).map(|data| TranscriptEvent {
-                v: 1,
-                r#type: "session_update".to_owned(),
-                data,
-            }));
-            ControlFlow::Continue(())
-        };
-        History { until, ..*self }.visit(after, collect).await?;
         Ok(TranscriptPage {
             session_id: self.session.clone(),
             events,
             has_more: next_cursor.is_some(),
             next_cursor,
             start_time: record.created_at,
-            last_updated: record.updated_at.unwrap_or(record.created_at),
+            last_updated: record.active_at(),
         })
+    }
+}
+
+#[derive(Default)]
+struct Collector {
+    records_left: u64,
+    events: Vec<TranscriptEvent>,
+    bytes: usize,
+    last_seen: Option<u64>,
+}
+
+impl Visitor for Collector {
+    fn visit(&mut self, line: EventLine<'_>) -> ControlFlow<()> {
+        if let Some(data) = update_of(line) {
+            self.bytes += data.as_str().len();
+            self.events.push(TranscriptEvent { v: 1, r#type: "session_update".to_owned(), data });
+        }
+        (self.last_seen, self.records_left) = (Some(line.id), self.records_left - 1);
+        if self.records_left == 0 || self.bytes >= PAGE_BYTES {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 

@@ -18,6 +18,18 @@ pub(in crate::session) const MODE: Choice =
 pub(in crate::session) const MODEL: Choice =
     Choice { category: "model", current_key: "currentModelId", list_key: "availableModels", id_key: "modelId" };
 
+/// Something that a client can set in the agent's session.
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::session) enum Setting {
+    Mode(String),
+    Model(String),
+    /// `params` are those of `session/set_config_option`.
+    Option {
+        id: String,
+        params: RawObject,
+    },
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentState {
@@ -57,6 +69,22 @@ impl AgentState {
     /// The id of the configuration option that makes this choice.
     pub(in crate::session) fn option_id(&self, choice: Choice) -> Option<String> {
         self.option(choice)?.text("id")
+    }
+
+    pub(super) fn option_value(&self, id: &str) -> Option<RawJson> {
+        self.config_options.iter().flatten().find(|option| option.get("id") == Some(id))?.get("currentValue")
+    }
+
+    /// The agent has accepted `setting`, and answered with `result`. Where that lists the options, it has the last word.
+    pub(super) fn apply(&mut self, setting: &Setting, result: &RawObject) {
+        match setting {
+            Setting::Mode(mode) => self.select(MODE, mode),
+            Setting::Model(model) => self.select(MODEL, model),
+            Setting::Option { .. } => {}
+        }
+        if let Some(options) = result.get("configOptions") {
+            self.set_options(options);
+        }
     }
 
     pub(super) fn select(&mut self, choice: Choice, id: &str) {

@@ -3,7 +3,7 @@
 use acpd_ports::{ClientId, DecidedBy, PromptId, RawJson, RequestId, SessionId, TokenName};
 use serde::Serialize;
 
-use super::Outcome;
+use super::vote::Outcome;
 
 #[derive(Serialize)]
 #[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -108,7 +108,7 @@ pub(in crate::session) enum QueueExit {
     Removed,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(in crate::session) enum TitleSource {
     Manual,

@@ -1,51 +1,70 @@
 //! One session as a state machine. Inputs and the time go in; events and effects come out.
 //!
-//! It reads no clock and waits for nothing. Its driver commits [`Session::take_commit`] before it runs
+//! It reads no clock and waits for nothing. Its driver commits [`Session::take_step`] before it runs
 //! [`Session::take_effects`], so neither a client nor the agent acts on something that a crash could erase.
 
 mod agent_state;
+mod attachment;
+mod choices;
+mod clients;
+mod closing;
+mod effect;
+mod ending;
 mod events;
-mod lifecycle;
+mod interruption;
+mod listening;
+mod naming;
 mod outbox;
-mod oversize;
 mod permissions;
+mod prompt;
+mod queue;
 #[cfg(test)]
 mod tests;
-mod turn;
-mod updates;
+mod turn_end;
+mod update;
 mod views;
+mod vote;
 
-use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
+use std::{collections::VecDeque, mem, sync::Arc};
 
 use acpd_ports::{
-    Actor, AgentSessionId, AuditRecord, ClientId, Commit, Epoch, PromptId, RawJson, RequestId, SessionId,
-    SessionRecord, StoredSession, Timestamp,
+    Actor, AgentSessionId, AuditDetails, AuditRecord, Choices, ClientId, Commit, Epoch, PromptId, RawJson, RequestId,
+    SessionDetails, SessionId, SessionRecord, Step, StoredSession, Timestamp,
 };
 pub use agent_state::AgentState;
-pub(super) use agent_state::{MODE, MODEL};
+pub(super) use agent_state::{MODE, MODEL, Setting};
+use attachment::Attachment;
+pub(super) use attachment::{Memory, Opening, Replay};
+use choices::ToldEditors;
+pub use clients::Membership;
+pub use effect::ContextLoss;
+pub(super) use effect::{Effect, ForAgent, Generation};
+pub(super) use ending::Interruption;
+pub use ending::TurnOutcome;
 pub(super) use events::Event;
-pub(super) use lifecycle::Interruption;
-pub use lifecycle::Membership;
+pub(super) use naming::MAX_NAME_CHARS;
 use outbox::Outbox;
-pub use permissions::{Outcome, PermissionOption, Vote};
-pub(super) use permissions::{Ruling, ToolRequest};
-use tokio::{sync::mpsc, time::Instant};
-pub(super) use turn::NewPrompt;
-pub use turn::{AcceptedPrompt, TurnOutcome};
-pub(super) use updates::{Update, UpdateKind, addressed_to};
+pub(super) use permissions::ToolRequest;
+pub use prompt::AcceptedPrompt;
+pub(super) use prompt::{NewPrompt, listed_text};
+use tokio::time::Instant;
+pub(super) use update::{Hint, Update, UpdateKind, addressed_to};
+pub(super) use views::OpenTurn;
 pub use views::{PendingInteraction, PendingPrompt, SessionSummary, WaitingRequest};
+pub use vote::{Outcome, PermissionOption, Vote};
 
-use super::{Notice, SessionLimits, Signal};
+use super::{SessionLimits, Signal};
 
 pub(super) struct Session {
     id: SessionId,
     limits: Arc<SessionLimits>,
     durable: Durable,
-    link: Link,
+    attachment: Attachment,
     /// The latest settled requests, so that a late voter can be told the outcome.
     settled: VecDeque<(RequestId, Outcome)>,
     /// Changes of mode or model that a client has under way. Each publishes its own event.
     switches: u32,
+    told_editors: ToldEditors,
     effects: Vec<Effect>,
     now: Moment,
     last_activity: Instant,
@@ -55,27 +74,23 @@ pub(super) struct Session {
 #[derive(Clone)]
 pub(super) struct Durable {
     record: SessionRecord,
+    details: SessionDetails,
     agent_state: Arc<AgentState>,
     /// Clients that last only as long as their connection, and so are not stored.
     connections: Vec<ClientId>,
     /// The last client has left while prompts were pending.
     abandoned: bool,
-    running: Option<turn::Turn>,
-    queue: VecDeque<turn::Prompt>,
+    running: Option<prompt::Turn>,
+    queue: VecDeque<prompt::Prompt>,
     requests: Vec<permissions::Request>,
     outbox: Outbox,
-    decisions: Vec<AuditRecord>,
+    decisions: Vec<(AuditRecord, AuditDetails)>,
     /// Changes to the record since the last commit.
     record_changes: u32,
     agent_state_changed: bool,
-}
-
-/// Whether the agent holds this session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Link {
-    Parked,
-    Opening,
-    Held,
+    /// How often the agent has given this session a fresh id, and how many of those the journal knows.
+    claims: u32,
+    stored_claims: u32,
 }
 
 /// The world as the driver sees it before a step.
@@ -87,28 +102,13 @@ pub(super) struct Moment {
     pub unwatched_since: Option<Instant>,
 }
 
-#[derive(Debug)]
-pub(super) enum Effect {
-    /// Have the agent hold the session again, then call [`Session::held`].
-    Reopen,
-    Prompt(PromptId, RawJson),
-    Cancel,
-    /// Answer the agent's call with this id.
-    Answer(RawJson, RawJson),
-    Report(mpsc::Sender<TurnOutcome>, TurnOutcome),
-    TurnEnded(&'static str, Duration),
-    /// Follows the event with this id.
-    Signal(u64, Signal),
-    /// The session is closed, and its driver ends.
-    Finish(Notice),
-}
-
 impl Session {
     /// A session that the agent has just opened.
     pub(super) fn new(
         id: SessionId,
         epoch: Epoch,
         agent_session: AgentSessionId,
+        mut details: SessionDetails,
         limits: Arc<SessionLimits>,
         now: Moment,
     ) -> Self {
@@ -127,16 +127,26 @@ impl Session {
             open_prompts: Vec::new(),
             open_requests: Vec::new(),
         };
-        let mut session = Self::restore(id, StoredSession { record, agent_state: None, last_event_id: 0 }, limits, now);
-        session.record_mut();
+        details.choices = Some(Choices::default());
+        details.turns_begun = Some(0);
+        let stored = StoredSession { record, agent_state: None, last_event_id: 0 };
+        let mut session = Self::restore(id, stored, Some(details), limits, now);
+        session.mark_record_changed();
         session
     }
 
     /// Takes up a stored session, parked, and settles what a crash left open.
-    pub(super) fn restore(id: SessionId, stored: StoredSession, limits: Arc<SessionLimits>, now: Moment) -> Self {
+    pub(super) fn restore(
+        id: SessionId,
+        stored: StoredSession,
+        details: Option<SessionDetails>,
+        limits: Arc<SessionLimits>,
+        now: Moment,
+    ) -> Self {
         let StoredSession { mut record, agent_state, last_event_id } = stored;
         let (prompts, requests) = (mem::take(&mut record.open_prompts), mem::take(&mut record.open_requests));
         let durable = Durable {
+            details: details.unwrap_or_else(|| assumed_details(&record)),
             record,
             agent_state: Arc::new(agent_state.as_ref().map(AgentState::from_result).unwrap_or_default()),
             connections: Vec::new(),
@@ -148,12 +158,15 @@ impl Session {
             decisions: Vec::new(),
             record_changes: 0,
             agent_state_changed: false,
+            claims: 0,
+            stored_claims: 0,
         };
         let mut session = Self {
             id,
             limits,
+            told_editors: ToldEditors::of(&durable.agent_state),
             durable,
-            link: Link::Parked,
+            attachment: Attachment::Parked,
             settled: VecDeque::new(),
             switches: 0,
             effects: Vec::new(),
@@ -172,6 +185,10 @@ impl Session {
         &self.durable.record
     }
 
+    pub(super) fn details(&self) -> &SessionDetails {
+        &self.durable.details
+    }
+
     pub(super) fn last_event_id(&self) -> u64 {
         self.durable.outbox.last_id()
     }
@@ -184,11 +201,16 @@ impl Session {
     pub(super) fn tick(&mut self) {
         self.expire_requests();
         self.expire_prompts();
+        self.expire_attachment();
         self.expire_if_idle();
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        self.request_deadlines().chain(self.prompt_deadlines()).chain(self.idle_deadline()).min()
+        self.request_deadlines()
+            .chain(self.prompt_deadlines())
+            .chain(self.attachment.deadline())
+            .chain(self.idle_deadline())
+            .min()
     }
 
     /// Differs before and after a step exactly when that step needs the journal.
@@ -200,20 +222,27 @@ impl Session {
         self.durable.clone()
     }
 
-    pub(super) fn take_commit(&mut self) -> Option<Commit> {
+    /// What the journal must store of the inputs since the last call.
+    pub(super) fn take_step(&mut self) -> Option<Step> {
         let durable = &mut self.durable;
-        let record = (mem::take(&mut durable.record_changes) > 0).then(|| SessionRecord {
-            open_prompts: durable.prompts().map(|prompt| prompt.open.clone()).collect(),
-            open_requests: durable.requests.iter().map(|request| request.open.clone()).collect(),
-            ..durable.record.clone()
-        });
-        let commit = Commit {
-            events: durable.outbox.take(),
-            record,
-            agent_state: mem::take(&mut durable.agent_state_changed).then(|| RawJson::of(&durable.agent_state)),
-            decisions: mem::take(&mut durable.decisions),
-        };
-        (commit.record.is_some() || !commit.events.is_empty()).then_some(commit)
+        let mut step = Step::default();
+        let mut record = None;
+        if mem::take(&mut durable.record_changes) > 0 {
+            record = Some(SessionRecord {
+                open_prompts: durable.prompts().map(|prompt| prompt.open.clone()).collect(),
+                open_requests: durable.requests.iter().map(|request| request.open.clone()).collect(),
+                ..durable.record.clone()
+            });
+            let details = step.details.insert(durable.details.clone());
+            details.request_paths =
+                durable.requests.iter().map(|request| (request.open.id.clone(), request.tool.paths.clone())).collect();
+        }
+        let (decisions, decision_details) = mem::take(&mut durable.decisions).into_iter().unzip();
+        let agent_state = mem::take(&mut durable.agent_state_changed).then(|| RawJson::of(&durable.agent_state));
+        step.commit = Commit { events: durable.outbox.take(), record, agent_state, decisions };
+        step.decision_details = decision_details;
+        step.claims_agent_session = mem::replace(&mut durable.stored_claims, durable.claims) != durable.claims;
+        (step.commit.record.is_some() || !step.commit.events.is_empty()).then_some(step)
     }
 
     pub(super) fn take_effects(&mut self) -> Vec<Effect> {
@@ -222,13 +251,22 @@ impl Session {
 
     /// Passes something to subscribers unrecorded, in its place among the events.
     pub(super) fn signal(&mut self, signal: Signal) {
-        self.effects.push(Effect::Signal(self.last_event_id(), signal));
+        self.effects.push(Effect::Signal { after_event: self.last_event_id(), signal });
     }
 
-    /// Also to be called when the open prompts or requests change, since they are stored in the record.
-    fn record_mut(&mut self) -> &mut SessionRecord {
+    /// The open prompts and requests are stored in the record, so a change of them needs this too.
+    fn mark_record_changed(&mut self) {
         self.durable.record_changes += 1;
+    }
+
+    fn record_mut(&mut self) -> &mut SessionRecord {
+        self.mark_record_changed();
         &mut self.durable.record
+    }
+
+    fn details_mut(&mut self) -> &mut SessionDetails {
+        self.mark_record_changed();
+        &mut self.durable.details
     }
 
     fn emit(&mut self, event: Event<'_>, prompt: Option<&PromptId>, by: &Actor) {
@@ -238,7 +276,15 @@ impl Session {
 
 impl Durable {
     /// In running order.
-    fn prompts(&self) -> impl Iterator<Item = &turn::Prompt> {
+    fn prompts(&self) -> impl Iterator<Item = &prompt::Prompt> {
         self.running.iter().map(|turn| &turn.prompt).chain(&self.queue)
     }
+}
+
+/// For a session that was stored without details. Each guess is the one that loses nothing.
+fn assumed_details(record: &SessionRecord) -> SessionDetails {
+    let mut details = SessionDetails::default();
+    details.is_named_by_person = record.display_name.is_some();
+    details.is_agent_blank = record.first_prompt.is_none();
+    details
 }

@@ -5,6 +5,8 @@ use std::mem;
 use acpd_ports::{Actor, ClientId, EventBatch, PromptId, RawJson, Timestamp, TokenName};
 use serde::Serialize;
 
+use crate::session::oversize::fitted;
+
 /// A batch is one row of the journal and one write to each subscriber.
 const BATCH_BYTES: usize = 64 << 10;
 /// More than the id and the type of a `session_update` take.
@@ -43,7 +45,7 @@ impl Stamp {
         let members = RawJson::of(&Members {
             prompt_id,
             originator_client_id: by.client.as_ref(),
-            originator_token_name: by.token.as_ref(),
+            originator_token_name: by.named_token(),
             meta: Meta { server_timestamp: time.0 },
         });
         Self([b",", &members.as_str().as_bytes()[1..], b"\n"].concat())
@@ -61,12 +63,13 @@ impl Outbox {
 
     /// `event` is an object `{"type":…,"data":…}`.
     pub(super) fn push(&mut self, event: &RawJson, stamp: &Stamp) {
+        let event = fitted(event);
         let object = event.as_str().as_bytes();
         self.push_members(b"", &object[1..object.len() - 1], stamp);
     }
 
     pub(super) fn push_update(&mut self, params: &RawJson, stamp: &Stamp) {
-        self.push_members(br#""type":"session_update","data":"#, params.as_str().as_bytes(), stamp);
+        self.push_members(br#""type":"session_update","data":"#, fitted(params).as_str().as_bytes(), stamp);
     }
 
     pub(super) fn take(&mut self) -> Vec<EventBatch> {

@@ -3,58 +3,41 @@
 use std::{mem, sync::Arc};
 
 use acpd_ports::{
-    Actor, AuditOperation, AuditRecord, DecidedBy, LossyText, OpenRequest, PermissionDetail, RawJson, RawObject,
+    Actor, AuditDetails, AuditOperation, AuditRecord, DecidedBy, OpenRequest, PermissionDetail, RawJson, RawObject,
     RequestId, Timestamp,
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{Effect, Event, Session, oversize::fitted};
-use crate::session::SessionError;
+use super::{
+    Session,
+    effect::ForAgent,
+    events::Event,
+    vote::{Outcome, PermissionOption, Vote},
+};
+use crate::{
+    session::{
+        SessionError,
+        oversize::fitted,
+        rules::{Ruling, Verdict},
+    },
+    text::first_chars,
+};
 
 /// A person answers one request at a time, so more than this is a runaway agent.
 const MAX_OPEN_REQUESTS: usize = 256;
 const REMEMBERED_REQUESTS: usize = 512;
-/// Of a title in the audit trail.
-const TITLE_BYTES: usize = 1024;
+/// Of a title, a kind or an option's label, which lists and the audit trail show.
+const LABEL_CHARS: usize = 1024;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "outcome", rename_all = "lowercase", rename_all_fields = "camelCase")]
-pub enum Outcome {
-    Selected { option_id: String },
-    Cancelled,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Vote {
-    pub outcome: Outcome,
-    /// The answers to an agent's questions, by `answerKey`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub answers: Option<RawObject>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PermissionOption {
-    pub option_id: String,
-    #[serde(default, alias = "name")]
-    pub label: LossyText,
-    #[serde(default)]
-    pub kind: String,
-}
-
-/// The params of the agent's `session/request_permission`.
+/// The agent's `session/request_permission`.
 pub(in crate::session) struct ToolRequest {
+    /// As the agent sent them.
     params: RawObject,
+    /// The call as it is shown, judged and audited.
     pub tool_call: RawObject,
     pub options: Vec<PermissionOption>,
-}
-
-/// The option that a rule chose, and the rule's number.
-pub(in crate::session) struct Ruling {
-    pub option_id: String,
-    pub rule: usize,
+    /// The call's paths, as the audit trail gives them.
+    pub paths: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -75,14 +58,32 @@ pub(super) struct Decision {
     rule: Option<usize>,
 }
 
-impl Vote {
-    pub const CANCELLED: Self = Self { outcome: Outcome::Cancelled, answers: None };
-}
-
 impl ToolRequest {
     pub(in crate::session) fn parse(params: RawJson) -> Option<Self> {
-        let params: RawObject = fitted(params).parse().ok()?;
-        Some(Self { tool_call: params.get("toolCall")?, options: params.get("options")?, params })
+        let params: RawObject = fitted(&params).parse().ok()?;
+        let mut options: Vec<PermissionOption> = params.get("options")?;
+        for option in &mut options {
+            option.label.0 = as_label(&option.label.0);
+        }
+        Some(Self { tool_call: params.get("toolCall")?, options, paths: Vec::new(), params })
+    }
+
+    /// What a rule answers. `None` if it allows, and the agent offers no way to do so just once.
+    fn outcome_of(&self, verdict: Verdict) -> Option<Outcome> {
+        let of_kind = |kind| {
+            let option = self.options.iter().find(|option| option.kind == kind)?;
+            Some(Outcome::Selected { option_id: option.option_id.clone() })
+        };
+        match verdict {
+            Verdict::Allow => of_kind("allow_once"),
+            Verdict::Deny => Some(of_kind("reject_once").unwrap_or(Outcome::Cancelled)),
+        }
+    }
+
+    /// A question to the user is never for a rule to settle.
+    pub(in crate::session) fn is_question(&self) -> bool {
+        let input: RawObject = self.tool_call.get("rawInput").unwrap_or_default();
+        self.questions().is_some() || input.get::<Vec<RawJson>>("questions").is_some()
     }
 
     /// The questions, if the agent asks for answers and not for an approval.
@@ -108,17 +109,15 @@ impl Session {
         ruling: Option<Ruling>,
     ) {
         let is_cancelling = self.durable.running.as_ref().is_some_and(|turn| turn.give_up_at.is_some());
-        if is_cancelling || self.durable.requests.len() >= MAX_OPEN_REQUESTS {
-            return self.effects.push(Effect::Answer(call, RawJson::of(&Vote::CANCELLED)));
+        if is_cancelling || self.attachment.is_draining() || self.durable.requests.len() >= MAX_OPEN_REQUESTS {
+            return self.send(ForAgent::Answer { call, vote: Vote::CANCELLED });
         }
-        let first_location =
-            tool.tool_call.get::<Vec<RawObject>>("locations").and_then(|all| all.first()?.text("path"));
         let open = OpenRequest {
             id,
             prompt: self.running_prompt().map(|prompt| prompt.id.clone()),
-            title: tool.tool_call.text("title").map(|title| title[..title.floor_char_boundary(TITLE_BYTES)].to_owned()),
-            kind: tool.tool_call.text("kind"),
-            path: first_location,
+            title: tool.tool_call.text("title").map(|title| as_label(&title)),
+            kind: tool.tool_call.text("kind").map(|kind| as_label(&kind)),
+            path: tool.paths.first().cloned(),
         };
         self.emit(
             Event::PermissionRequest(&self.request_data(&open.id, &tool)),
@@ -133,11 +132,11 @@ impl Session {
             created_at: self.now.wall,
             deadline: self.limits.permission_timeout.and_then(|limit| self.now.instant.checked_add(limit)),
         };
-        self.record_mut();
-        match ruling {
+        self.mark_record_changed();
+        match ruling.and_then(|ruling| Some((request.tool.outcome_of(ruling.verdict)?, ruling.rule))) {
             None => self.durable.requests.push(request),
-            Some(Ruling { option_id, rule }) => {
-                let vote = Vote { outcome: Outcome::Selected { option_id }, answers: None };
+            Some((outcome, rule)) => {
+                let vote = Vote { outcome, answers: None };
                 self.settle(
                     request,
                     Decision { vote, decided_by: DecidedBy::Rule, voter: Actor::default(), rule: Some(rule) },
@@ -204,17 +203,23 @@ impl Session {
     }
 
     fn settle(&mut self, request: Request, decision: Decision) {
-        self.record_decision(&request.open, &request.tool.options, &decision);
-        self.effects.push(Effect::Answer(request.call, RawJson::of(&decision.vote)));
+        self.record_decision(&request.open, &request.tool.options, request.tool.paths.clone(), &decision);
+        self.send(ForAgent::Answer { call: request.call, vote: decision.vote.clone() });
         if self.settled.len() == REMEMBERED_REQUESTS {
             self.settled.pop_front();
         }
         self.settled.push_back((request.open.id, decision.vote.outcome));
     }
 
-    pub(super) fn record_decision(&mut self, request: &OpenRequest, options: &[PermissionOption], decision: &Decision) {
+    pub(super) fn record_decision(
+        &mut self,
+        request: &OpenRequest,
+        options: &[PermissionOption],
+        paths: Vec<String>,
+        decision: &Decision,
+    ) {
         let &Decision { vote: Vote { ref outcome, .. }, decided_by, ref voter, rule } = decision;
-        let (voter_client_id, voter_token_name) = (voter.client.as_ref(), voter.token.as_ref());
+        let (voter_client_id, voter_token_name) = (voter.client.as_ref(), voter.named_token());
         let resolved = Event::PermissionResolved {
             request_id: &request.id,
             outcome,
@@ -224,13 +229,13 @@ impl Session {
             rule,
         };
         self.emit(resolved, request.prompt.as_ref(), voter);
-        self.record_mut();
+        self.mark_record_changed();
 
         let chosen = match outcome {
             Outcome::Selected { option_id } => options.iter().find(|option| option.option_id == *option_id),
             Outcome::Cancelled => None,
         };
-        self.durable.decisions.push(AuditRecord {
+        let record = AuditRecord {
             time: self.now.wall,
             route: "ACP requestPermission".to_owned(),
             operation: AuditOperation::Permission,
@@ -247,6 +252,13 @@ impl Session {
                 decided_by,
                 rule,
             }),
-        });
+        };
+        let mut details = AuditDetails::default();
+        details.paths = paths;
+        self.durable.decisions.push((record, details));
     }
+}
+
+fn as_label(text: &str) -> String {
+    first_chars(text, LABEL_CHARS).to_owned()
 }

@@ -1,10 +1,12 @@
 //! What a session shows of itself.
 
-use acpd_ports::{ClientId, PromptId, RawJson, RawObject, RequestId, SessionId, SessionRecord, Timestamp, TurnError};
+use acpd_ports::{
+    ClientId, PromptId, RawJson, RawObject, RequestId, SessionDetails, SessionId, SessionRecord, Timestamp, TurnError,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PermissionOption, Session, permissions::Request};
+use super::{Session, permissions::Request, vote::PermissionOption};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +34,13 @@ pub struct SessionSummary {
     pub is_waiting_for_user_question: bool,
     pub pending_interaction_count: usize,
     pub pending_interactions: Vec<PendingInteraction>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_id: Option<String>,
+    /// Why the session cannot be read. It can still be deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 /// An open request: an `action` to approve, or `questions` to answer.
@@ -63,6 +72,14 @@ pub struct PendingPrompt {
     pub originator_client_id: Option<ClientId>,
 }
 
+/// A prompt that has not ended.
+pub(in crate::session) struct OpenTurn {
+    pub id: PromptId,
+    pub text: String,
+    pub queued_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+}
+
 /// An open request, with the `data` of its event.
 #[derive(Clone, Debug)]
 pub struct WaitingRequest {
@@ -90,16 +107,32 @@ impl SessionSummary {
             is_waiting_for_user_question: false,
             pending_interaction_count: 0,
             pending_interactions: Vec::new(),
+            source_type: None,
+            source_id: None,
+            error: None,
         }
     }
 
-    pub(in crate::session) fn closed(session_id: SessionId, workspace: &str, record: SessionRecord) -> Self {
+    /// As far as the journal tells.
+    pub(in crate::session) fn recorded(
+        session_id: SessionId,
+        workspace: &str,
+        record: &SessionRecord,
+        details: &SessionDetails,
+    ) -> Self {
         Self {
             updated_at: record.updated_at,
-            display_name: record.display_name.or_else(|| record.first_prompt.clone()),
-            first_prompt: record.first_prompt,
+            display_name: record.display_name.clone(),
+            first_prompt: record.first_prompt.clone(),
+            source_type: details.source.as_ref().map(|source| source.kind.clone()),
+            source_id: details.source.as_ref().and_then(|source| source.id.clone()),
             ..Self::stored(session_id, workspace, record.created_at)
         }
+    }
+
+    /// In a list, a session with no name goes by the start of its first prompt.
+    pub(in crate::session) fn for_list(self) -> Self {
+        Self { display_name: self.display_name.or_else(|| self.first_prompt.clone()), ..self }
     }
 
     pub fn active_at(&self) -> Timestamp {
@@ -112,9 +145,6 @@ impl Session {
         let record = self.record();
         let pending: Vec<_> = self.durable.requests.iter().map(interaction).collect();
         SessionSummary {
-            updated_at: record.updated_at,
-            display_name: record.display_name.clone(),
-            first_prompt: record.first_prompt.clone(),
             is_live: true,
             client_count: self.client_count(),
             has_active_prompt: self.is_busy(),
@@ -124,7 +154,7 @@ impl Session {
             is_waiting_for_user_question: pending.iter().any(|request| request.questions.is_some()),
             pending_interaction_count: pending.len(),
             pending_interactions: pending,
-            ..SessionSummary::stored(self.id.clone(), workspace, record.created_at)
+            ..SessionSummary::recorded(self.id.clone(), workspace, record, self.details())
         }
     }
 
@@ -138,6 +168,18 @@ impl Session {
             originator_client_id: prompt.open.by.client.clone(),
         });
         listed.collect()
+    }
+
+    /// The open prompt with this id, or without one the next to end.
+    pub(in crate::session) fn open_turn(&self, id: Option<&PromptId>) -> Option<OpenTurn> {
+        let prompt = self.durable.prompts().find(|prompt| id.is_none_or(|id| prompt.open.id == *id))?;
+        let turn = self.durable.running.as_ref().filter(|turn| turn.prompt.open.id == prompt.open.id);
+        Some(OpenTurn {
+            id: prompt.open.id.clone(),
+            text: prompt.content.text.clone(),
+            queued_at: prompt.queued_at,
+            started_at: turn.map(|turn| turn.started_at),
+        })
     }
 
     pub(in crate::session) fn waiting_requests(&self) -> Vec<WaitingRequest> {
@@ -154,17 +196,15 @@ fn interaction(request: &Request) -> PendingInteraction {
     let keyed = |(index, question): (usize, RawObject)| question.with("answerKey", &index.to_string());
     let questions = request.tool.questions().map(|all| all.into_iter().enumerate().map(keyed).collect::<Vec<_>>());
     let action = || {
-        let members = [
-            ("type", "kind"),
-            ("title", "title"),
-            ("content", "content"),
-            ("locations", "locations"),
-            ("input", "rawInput"),
-        ];
-        members
-            .into_iter()
-            .filter_map(|(shown, given)| Some((shown.to_owned(), request.tool.tool_call.get(given)?)))
-            .collect()
+        let members = [("content", "content"), ("locations", "locations"), ("input", "rawInput")];
+        let mut action = RawObject::default();
+        for (shown, label) in [("type", &request.open.kind), ("title", &request.open.title)] {
+            action = action.with_optional(shown, label.as_ref());
+        }
+        for (shown, given) in members {
+            action = action.with_optional(shown, request.tool.tool_call.get::<RawJson>(given));
+        }
+        action
     };
     PendingInteraction {
         request_id: request.open.id.clone(),

@@ -5,13 +5,13 @@ use std::num::NonZeroU64;
 use acpd_ports::RawJson;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Number;
 
 use super::{
     definition::{self, Hooks, MIN_PROMPT_CHARS, McpServers},
     document::Document,
+    values::{ApprovalMode, Color, PermissionMode, RunConfig},
 };
-use crate::workspace::{Result, Scope, files::require};
+use crate::workspace::{Result, Scope, shared::require};
 
 const MAX_TEXT_BYTES: usize = 256 << 10;
 /// Of the tools in a list, and of the characters in each.
@@ -49,62 +49,6 @@ pub struct SubagentFields {
     /// Refused: it would run the subagent as another program.
     #[schemars(skip)]
     pub execution_backend: Option<RawJson>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RunConfig {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_time_minutes: Option<Number>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_turns: Option<NonZeroU64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Color {
-    Auto,
-    Red,
-    Blue,
-    Green,
-    Yellow,
-    Purple,
-    Orange,
-    Pink,
-    Cyan,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum ApprovalMode {
-    Plan,
-    Default,
-    AutoEdit,
-    Auto,
-    Yolo,
-    Bubble,
-}
-
-/// Claude's names for the approval modes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum PermissionMode {
-    AcceptEdits,
-    Auto,
-    BypassPermissions,
-    Default,
-    DontAsk,
-    Plan,
-}
-
-impl From<PermissionMode> for ApprovalMode {
-    fn from(mode: PermissionMode) -> Self {
-        match mode {
-            PermissionMode::AcceptEdits | PermissionMode::Auto => Self::AutoEdit,
-            PermissionMode::BypassPermissions => Self::Yolo,
-            PermissionMode::Default | PermissionMode::DontAsk => Self::Default,
-            PermissionMode::Plan => Self::Plan,
-        }
-    }
 }
 
 impl SubagentFields {

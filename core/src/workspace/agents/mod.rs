@@ -3,17 +3,22 @@
 mod definition;
 mod document;
 mod fields;
+mod values;
 
 use std::{path::PathBuf, sync::Arc};
 
 use acpd_ports::{AuditOperation, FileError, FileErrorKind, FileMode, Ignored, LastLink, WriteOptions};
 pub use definition::{Definition, Subagent, SubagentDetail};
 use document::Document;
-pub use fields::{ApprovalMode, Color, NewSubagent, PermissionMode, RunConfig, SubagentFields};
+pub use fields::{NewSubagent, SubagentFields};
 use schemars::JsonSchema;
 use serde::Serialize;
+pub use values::{ApprovalMode, Color, PermissionMode, RunConfig};
 
-use super::{Ctx, Result, Scope, WorkspaceError, events::Event, files::require, service::Workspace};
+use super::{
+    Ctx, Result, Scope, WorkspaceError,
+    shared::{Workspace, require},
+};
 use crate::{
     files::{TextFile, read_text},
     gate::{Permit, Target},
@@ -50,6 +55,12 @@ pub struct SubagentSaved {
     pub changed: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum Event<'a> {
+    AgentChanged { change: &'static str, name: &'a str, level: Level },
 }
 
 struct Found {
@@ -91,7 +102,7 @@ impl AgentsService {
         let mut document = Document::named(name);
         fields.apply(&mut document)?;
 
-        let _turn = self.changing.lock().await;
+        let _guard = self.changing.lock().await;
         let file_path = self.folder(ctx, scope).join(format!("{name}.md")).display().to_string();
         let permit =
             self.workspace.gate.admit(ctx, AuditOperation::Write, Target::entry(scope.root(), &file_path)).await?;
@@ -115,7 +126,7 @@ impl AgentsService {
         if fields == SubagentFields::default() {
             return Err(WorkspaceError::EmptyUpdate);
         }
-        let _turn = self.changing.lock().await;
+        let _guard = self.changing.lock().await;
         let mut found = self.find_changeable(ctx, name, scope).await?.remove(0);
         let permit = self
             .workspace
@@ -137,7 +148,7 @@ impl AgentsService {
     /// Without a scope, from both levels. Gives the warning that the agent will not notice, if so.
     pub async fn delete(&self, ctx: &Ctx, name: &str, scope: Option<Scope>) -> Result<Option<String>> {
         self.workspace.gate.admit_caller(ctx, AuditOperation::Delete, None).await?;
-        let _turn = self.changing.lock().await;
+        let _guard = self.changing.lock().await;
         for found in self.find_changeable(ctx, name, scope).await? {
             let target = Target::entry(found.scope.root(), &found.file_path);
             self.workspace.gate.admit(ctx, AuditOperation::Delete, target).await?.remove().await?;

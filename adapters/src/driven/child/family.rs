@@ -1,0 +1,112 @@
+//! All processes that stem from the agent: its process group, its descendants, and whoever inherited its mark.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    process::Stdio,
+};
+
+use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
+use tokio::process::{Child, Command};
+
+use crate::pool::on_pool;
+
+/// A process in a session of its own, whose parent has exited, is known only by this variable.
+pub(super) const MARK: &str = "ACPD_AGENT_OF";
+/// Kills a group when its stdin closes, and so after `kill -9` of the daemon.
+const WATCHDOG: &str = r#"trap '' TERM INT HUP; read -r _; kill -s KILL -- "-$0""#;
+
+pub(super) struct Family {
+    group: i32,
+    owner: String,
+    watchdog: Option<Child>,
+    /// Descendants lose their line to the agent when it exits, so they are remembered from the first signal.
+    known: HashSet<Process>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Process {
+    id: i32,
+    parent: i32,
+    /// Tells it from a later process with the same id.
+    started: u64,
+}
+
+impl Family {
+    pub(super) fn of(leader: u32, owner: &str) -> Self {
+        let group = leader as i32;
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", WATCHDOG, &group.to_string()]).env_clear().current_dir("/").process_group(0);
+        let watchdog = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let watchdog = watchdog.inspect_err(|error| tracing::debug!(%error, "the agent has no watchdog")).ok();
+        Self { group, owner: owner.to_owned(), watchdog, known: HashSet::new() }
+    }
+
+    pub(super) async fn signal(&mut self, signal: Signal) {
+        let (group, owner, known) = (self.group, self.owner.clone(), std::mem::take(&mut self.known));
+        let find_and_signal = move || {
+            let was_known =
+                |process: &Process| known.iter().any(|old| (old.id, old.started) == (process.id, process.started));
+            let is_root = |process: &Process| process.id == group || was_known(process) || is_marked(process, &owner);
+            let family = with_descendants(&processes(), is_root);
+            // Any of them may have exited by now.
+            let _ = Pid::from_raw(group).map(|group| kill_process_group(group, signal));
+            signal_all(&family, signal);
+            family
+        };
+        self.known = on_pool(find_and_signal).await;
+    }
+
+    pub(super) async fn end(mut self) {
+        self.signal(Signal::KILL).await;
+        if let Some(mut watchdog) = self.watchdog.take() {
+            // It may be gone already.
+            drop(watchdog.kill().await);
+        }
+    }
+}
+
+/// Kills what an agent of this daemon left behind when the daemon itself was killed.
+pub(super) async fn end_leftovers(owner: &str) {
+    let owner = owner.to_owned();
+    on_pool(move || signal_all(&with_descendants(&processes(), |process| is_marked(process, &owner)), Signal::KILL))
+        .await;
+}
+
+fn signal_all(processes: &HashSet<Process>, signal: Signal) {
+    for id in processes.iter().filter_map(|process| Pid::from_raw(process.id)).filter(|id| *id != getpid()) {
+        // It may have exited by now.
+        let _ = kill_process(id, signal);
+    }
+}
+
+fn with_descendants(all: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<Process> {
+    let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
+    for process in all {
+        children.entry(process.parent).or_default().push(*process);
+    }
+    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(all.iter().copied().filter(is_root)));
+    while let Some(process) = pending.pop() {
+        found.insert(process);
+        pending.extend(children.remove(&process.id).unwrap_or_default());
+    }
+    found
+}
+
+fn is_marked(process: &Process, owner: &str) -> bool {
+    let mark = format!("{MARK}={owner}");
+    let environment = fs::read(format!("/proc/{}/environ", process.id)).unwrap_or_default();
+    environment.split(|byte| *byte == 0).any(|entry| entry == mark.as_bytes())
+}
+
+fn processes() -> Vec<Process> {
+    let describe = |entry: fs::DirEntry| {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The name comes first, and may hold anything.
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        Some(Process { id, parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(describe).collect()
+}

@@ -1,0 +1,161 @@
+//! One editor: the sessions that it is attached to, and what it has been asked.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use acpd_core::{
+    access::{Action, Caller, Principal},
+    session::Subscriber,
+};
+use acpd_ports::{ClientId, Epoch, RawJson, RequestId, RpcFault, SessionId};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+
+use super::{
+    Acp, MAX_CONNECTIONS,
+    lane::{Frame, Lane, Response, Sink},
+};
+use crate::{
+    driving::{
+        api::Services,
+        wire::{
+            HttpOptions,
+            places::{Place, Use},
+        },
+    },
+    jsonrpc,
+    sync::lock,
+};
+
+/// Requests whose responses have not been written yet.
+const MAX_IN_FLIGHT: usize = 256;
+
+pub(super) struct Connection {
+    pub id: String,
+    pub app: Arc<Services>,
+    pub options: Arc<HttpOptions>,
+    pub principal: Principal,
+    pub outlet: Outlet,
+    pub sessions: Mutex<HashMap<SessionId, Seat>>,
+    /// By JSON-RPC id.
+    pub asked: Mutex<HashMap<String, Asked>>,
+    pub in_flight: Arc<Semaphore>,
+    /// The unanswered prompts, by JSON-RPC id, each with the way to withdraw it.
+    pub prompts: Mutex<HashMap<String, oneshot::Sender<()>>>,
+    /// Among the connections of `/acp`.
+    place: Arc<Place>,
+    /// That of its WebSocket, among the TCP connections.
+    socket: Option<Arc<Place>>,
+}
+
+/// Where responses that concern no session go.
+pub(super) enum Outlet {
+    /// It is every stream at once.
+    Socket(Sink),
+    Streams {
+        main: Lane,
+        is_qwen_sdk: bool,
+        presence: watch::Sender<Presence>,
+    },
+}
+
+/// The signs of life of a connection over HTTP.
+#[derive(Default)]
+pub(super) struct Presence {
+    pub open_streams: usize,
+    pub has_listened: bool,
+}
+
+/// A session that the editor is attached to, or whose stream it has opened ahead of that.
+#[derive(Clone)]
+pub(super) struct Seat {
+    pub lane: Lane,
+    pub member: Option<Member>,
+    pub is_listened_to: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Member {
+    pub client: ClientId,
+    pub epoch: Epoch,
+}
+
+pub(super) enum Asked {
+    Permission { session: SessionId, request: RequestId },
+    Question { session: SessionId, answers: mpsc::Sender<Result<RawJson, RpcFault>> },
+}
+
+impl Connection {
+    pub(super) fn new(
+        acp: &Acp,
+        id: String,
+        principal: Principal,
+        outlet: Outlet,
+        socket: Option<Arc<Place>>,
+    ) -> Result<Arc<Self>, RpcFault> {
+        let full =
+            || jsonrpc::fault(jsonrpc::INTERNAL_ERROR, format!("/acp already has {MAX_CONNECTIONS} connections"), None);
+        Ok(Arc::new(Self {
+            place: acp.places.take().ok_or_else(full)?,
+            socket,
+            id,
+            app: acp.app.clone(),
+            options: acp.options.clone(),
+            principal,
+            outlet,
+            sessions: Mutex::default(),
+            asked: Mutex::default(),
+            prompts: Mutex::default(),
+            in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
+        }))
+    }
+
+    /// Its lanes then leave their sessions. Nothing is cancelled.
+    pub(super) fn end(&self) {
+        self.place.vacate();
+        lock(&self.asked).clear();
+    }
+
+    pub(super) async fn ended(&self) {
+        self.place.vacated().await;
+    }
+
+    /// Keeps the connection from giving way to another.
+    pub(super) fn begin_use(&self) -> Vec<Use> {
+        [&self.place].into_iter().chain(&self.socket).map(Place::begin_use).collect()
+    }
+
+    pub(super) fn caller(&self, client: Option<ClientId>, method: &str) -> Caller {
+        self.app.caller(&self.principal, client, format!("ACP {method}").into())
+    }
+
+    /// Only an editor that may vote is asked anything.
+    pub(super) fn subscriber(&self) -> Subscriber {
+        if self.principal.may(Action::Decide).is_ok() { Subscriber::AnsweringEditor } else { Subscriber::Editor }
+    }
+
+    pub(super) fn attached_seat(&self, session: &SessionId) -> Option<Seat> {
+        lock(&self.sessions).get(session).filter(|seat| seat.member.is_some()).cloned()
+    }
+
+    /// Resolves once the response has its place in the connection's own stream.
+    pub(super) async fn respond(&self, response: Response) {
+        match &self.outlet {
+            // The editor may have left.
+            Outlet::Socket(sink) => drop(sink.send(vec![Frame::plain(response.json)]).await),
+            Outlet::Streams { main, .. } => main.respond(Response { after: 0, ..response }).await,
+        }
+    }
+
+    pub(super) fn is_qwen_sdk(&self) -> bool {
+        matches!(self.outlet, Outlet::Streams { is_qwen_sdk: true, .. })
+    }
+}
+
+impl Asked {
+    pub(super) fn session(&self) -> &SessionId {
+        let (Self::Permission { session, .. } | Self::Question { session, .. }) = self;
+        session
+    }
+}

@@ -1,0 +1,67 @@
+//! The audit trail.
+
+use acpd_ports::{AuditDetails, AuditEntry, AuditView, AuditedToken, PermissionDetail};
+
+use super::*;
+
+pub(super) fn declare(catalog: &mut Catalog) {
+    let reading =
+        Operation::new("GET /workspace/audit", "audit", Read, "The audit trail, oldest first").area(Area::Status);
+    catalog.add(reading.rpc("_acpd/workspace/audit"), audit);
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AuditPage {
+    /// The last `seq` that the client has.
+    after: Option<u64>,
+    #[schemars(range(min = 1, max = 1000))]
+    limit: Option<usize>,
+    include: Option<Include>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Include {
+    Permissions,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AuditEntries {
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AuditEntry")]
+struct Entry {
+    #[serde(flatten)]
+    entry: AuditEntry,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    permission: Option<Permission>,
+    /// The token that was created or revoked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    token: Option<AuditedToken>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AuditedPermission")]
+struct Permission {
+    #[serde(flatten)]
+    detail: PermissionDetail,
+    /// Every path of the call: relative inside the workspace, and absolute outside.
+    paths: Vec<String>,
+}
+
+impl Entry {
+    fn of((mut entry, details): (AuditEntry, AuditDetails)) -> Self {
+        // Format 1 kept only the first path.
+        let paths = if details.paths.is_empty() { Vec::from_iter(entry.record.path.clone()) } else { details.paths };
+        let permission = entry.record.permission.take().map(|detail| Permission { detail, paths });
+        Self { entry, permission, token: details.token }
+    }
+}
+
+async fn audit(call: Call, page: AuditPage, _: Nothing) -> Reply<AuditEntries> {
+    let view = page.include.map_or(AuditView::Changes, |Include::Permissions| AuditView::ChangesAndPermissions);
+    let entries = call.app.workspace.detailed_audit(call.context(), view, page.after, page.limit).await?;
+    ok(AuditEntries { entries: entries.into_iter().map(Entry::of).collect() })
+}

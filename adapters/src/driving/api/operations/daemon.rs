@@ -1,0 +1,141 @@
+//! The daemon itself: health, capabilities, metrics and the description of this API.
+
+use acpd_core::session::SessionLimits;
+use acpd_ports::{RawObject, Role, TokenName};
+use serde_json::json;
+
+use super::*;
+use crate::driving::{api::openapi, metrics::Metrics};
+
+const FEATURES: &str = "health capabilities session_create session_scope_override session_id_override client_identity \
+    session_load session_resume unstable_session_resume session_list session_status session_close session_metadata \
+    client_heartbeat session_prompt non_blocking_prompt session_cancel session_events typed_event_schema slow_client_warning \
+    session_permission_vote permission_vote session_context session_supported_commands session_set_model \
+    session_approval_mode_control session_transcript session_export session_source_metadata session_turn_status \
+    workspace_file_read workspace_file_bytes \
+    workspace_file_read_cursor workspace_file_write workspace_agents workspace_memory workspace_init workspace_tool_toggle \
+    workspace_mcp workspace_mcp_restart workspace_skills workspace_providers workspace_env workspace_preflight auth_device_flow";
+
+pub(super) fn declare(catalog: &mut Catalog) {
+    let get = |route, id, summary| Operation::new(route, id, Read, summary).area(Area::Daemon);
+    catalog.add(get("GET /health", "health", "Whether the daemon is up"), health);
+    catalog.add(get("GET /capabilities", "capabilities", "The features and limits of this daemon"), capabilities);
+    catalog.add(get("GET /daemon", "about", "The version, the agent and the caller's role"), about);
+    let figures = Operation::new("GET /metrics", "metrics", Monitor, "Figures for Prometheus").area(Area::Daemon);
+    catalog.add(figures.media(&[Metrics::CONTENT_TYPE]), metrics);
+    catalog.add(get("GET /openapi.json", "openApi", "This document"), open_api);
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Depth {
+    deep: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    status: &'static str,
+    #[serde(flatten)]
+    load: Option<Load>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Load {
+    sessions: usize,
+    pending_permissions: usize,
+    active_prompts: usize,
+    connected_clients: usize,
+    channel_alive: bool,
+}
+
+async fn health(call: Call, Depth { deep }: Depth, _: Nothing) -> Reply<Health> {
+    let activity = if deep == Some(true) { Some(call.app.bridge.activity().await?) } else { None };
+    let load = activity.map(|now| Load {
+        sessions: now.sessions,
+        pending_permissions: now.pending_permissions,
+        active_prompts: now.active_prompts,
+        connected_clients: now.subscriber_lags.len(),
+        channel_alive: now.is_agent_running,
+    });
+    ok(Health { status: "ok", load })
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Capabilities {
+    protocol_versions: serde_json::Value,
+    mode: &'static str,
+    features: Vec<&'static str>,
+    model_services: [String; 0],
+    /// `/acp` is left out, as the Qwen SDK would choose it and then miss some of its own methods.
+    transports: [&'static str; 1],
+    policy: serde_json::Value,
+    limits: Limits,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Limits {
+    max_sessions_per_workspace: Option<usize>,
+    max_pending_prompts_per_session: Option<usize>,
+    session_restore_timeout_ms: u64,
+}
+
+async fn capabilities(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Capabilities>> {
+    let limits = call.app.bridge.limits();
+    let optional = [
+        ("session_recap", call.app.bridge.running_agent().is_some_and(|agent| agent.is_qwen())),
+        ("require_auth", call.options.require_auth),
+        ("allow_origin", !call.options.allowed_origins.is_empty()),
+        ("prompt_absolute_deadline", limits.prompt_deadline.is_some()),
+    ];
+    let capabilities = Capabilities {
+        protocol_versions: json!({ "current": "v1", "supported": ["v1"] }),
+        mode: "http-bridge",
+        features: FEATURES
+            .split_whitespace()
+            .chain(optional.into_iter().filter_map(|(tag, is_on)| is_on.then_some(tag)))
+            .collect(),
+        model_services: [],
+        transports: ["rest"],
+        policy: json!({ "permission": "first-responder" }),
+        limits: Limits {
+            max_sessions_per_workspace: limits.max_sessions,
+            max_pending_prompts_per_session: limits.max_pending_prompts,
+            session_restore_timeout_ms: SessionLimits::RESTORE_TIMEOUT.as_millis() as u64,
+        },
+    };
+    versioned(&call, capabilities)
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct About {
+    version: &'static str,
+    role: Role,
+    token_name: Option<TokenName>,
+    /// ACP's `agentInfo`; null while no agent runs.
+    agent: Option<RawObject>,
+}
+
+async fn about(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<About>> {
+    let agent = call.app.bridge.running_agent().map(|agent| agent.agent_info.unwrap_or_default());
+    versioned(
+        &call,
+        About {
+            version: env!("CARGO_PKG_VERSION"),
+            role: call.caller.role,
+            token_name: call.principal.name.clone(),
+            agent,
+        },
+    )
+}
+
+async fn metrics(call: Call, _: Nothing, _: Nothing) -> Reply<Nothing> {
+    let page = call.app.metrics.render(&call.app.bridge.activity().await?);
+    Ok(Answer::Media(reply::content(Metrics::CONTENT_TYPE, page)))
+}
+
+async fn open_api(call: Call, _: Nothing, _: Nothing) -> Reply<serde_json::Value> {
+    ok_large(on_pool(move || openapi::document(catalog(), &call.options.base_path)).await).await
+}

@@ -1,0 +1,90 @@
+//! A session's events, as server-sent events.
+
+use acpd_core::session::{Delivery, Notice, Signal, Subscriber, Subscription};
+use acpd_ports::{Clock, EventBatch, RawJson, RawObject};
+use bytes::Bytes;
+use futures_util::stream;
+
+use super::*;
+use crate::{
+    driven::system::SystemClock,
+    driving::wire::{reply::WithHeader, sse},
+};
+
+pub(super) fn declare(catalog: &mut Catalog) {
+    let summary = "Follow a session; Last-Event-ID replays what came after that event";
+    catalog.add(
+        Operation::new("GET /session/{sessionId}/events", "events", Read, summary).media(&[sse::CONTENT_TYPE]),
+        events,
+    );
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Follow {
+    session_id: SessionId,
+    /// Accepted for the reference's clients. acpd drops no slow reader.
+    #[schemars(range(min = 16, max = 2048))]
+    max_queued: Option<u64>,
+    /// Starts with the current mode and model.
+    snapshot: Option<bool>,
+}
+
+async fn events(call: Call, Follow { session_id, max_queued, snapshot }: Follow, _: Nothing) -> Reply<Nothing> {
+    if max_queued.is_some_and(|max| !(16..=2048).contains(&max)) {
+        return Err(Failure::input("maxQueued", "maxQueued: expected 16 to 2048"));
+    }
+    let mut subscription = call.app.bridge.subscribe(&session_id, Subscriber::Stream).await?;
+    if let Some(position) = sse::Position::of(&call.headers) {
+        position.apply(&mut subscription);
+    }
+    if snapshot == Some(true) {
+        subscription.open_with(call.app.bridge.state_notice(&session_id).await?);
+    }
+    let epoch = subscription.began.epoch.clone();
+    let response = sse::response(stream::unfold(Some(subscription), next_frames), &call.principal);
+    let stream_id = uuid::Uuid::new_v4().to_string();
+    Ok(Answer::Media(response.with_header(sse::EPOCH, epoch.as_str()).with_header("x-qwen-sse-stream-id", &stream_id)))
+}
+
+async fn next_frames(subscription: Option<Subscription>) -> Option<(Bytes, Option<Subscription>)> {
+    let mut subscription = subscription?;
+    loop {
+        match subscription.next().await? {
+            Delivery::Events(batch) => return Some((batch.framed(frames_of), Some(subscription))),
+            Delivery::Signal(Signal::Notice(notice)) => {
+                let is_last = matches!(notice, Notice::SessionClosed { .. } | Notice::SessionDied { .. });
+                return Some((frame_of(&notice), (!is_last).then_some(subscription)));
+            }
+            Delivery::Signal(Signal::Extension { .. } | Signal::Question(_)) => {}
+        }
+    }
+}
+
+fn frames_of(batch: &EventBatch) -> Bytes {
+    /// About what a frame adds to its event.
+    const FRAMING_BYTES: usize = 48;
+    let count = (batch.last_id() + 1 - batch.first_id()) as usize;
+    let mut frames = Vec::with_capacity(batch.bytes().len() + count * FRAMING_BYTES);
+    for event in batch.events() {
+        for part in [
+            b"id: ",
+            itoa::Buffer::new().format(event.id).as_bytes(),
+            b"\nevent: ",
+            event.kind,
+            b"\ndata: ",
+            event.json,
+            b"\n\n",
+        ] {
+            frames.extend_from_slice(part);
+        }
+    }
+    frames.into()
+}
+
+fn frame_of(notice: &Notice) -> Bytes {
+    let event: RawObject = RawJson::of(notice).parse().unwrap_or_default();
+    let kind = event.text("type").unwrap_or_default();
+    let meta = RawObject::default().with("serverTimestamp", &SystemClock.now().0);
+    format!("event: {kind}\ndata: {}\n\n", RawJson::of(&event.with("v", &1).with("_meta", &meta)).as_str()).into()
+}

@@ -1,0 +1,134 @@
+//! The accept loop, and the life of one TCP connection.
+
+use std::{
+    convert::Infallible,
+    io,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use hyper::service::service_fn;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto::Builder,
+};
+use socket2::SockRef;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use super::router::Router;
+use crate::driving::{
+    api::Services,
+    wire::{HttpOptions, Peer, Request, places::Places},
+};
+
+/// For a TLS handshake and for a request's headers. An idle connection is closed after this too.
+const HEADER_TIME_LIMIT: Duration = Duration::from_secs(30);
+/// Of headers, and of what waits to be written to one connection.
+const BUFFER_BYTES: usize = 128 << 10;
+/// What the kernel keeps for a reader that is behind. Left alone it keeps megabytes, which the journal holds anyway.
+const UNSENT_BYTES: u32 = 256 << 10;
+const MAX_HTTP2_STREAMS: u32 = 256;
+/// For the last frames to go out at shutdown.
+const DRAIN_TIME_LIMIT: Duration = Duration::from_secs(2);
+/// After a failure to accept, which is mostly a lack of descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct HttpServer {
+    listener: TcpListener,
+    router: Arc<Router>,
+}
+
+impl HttpServer {
+    pub fn new(listener: TcpListener, services: Services, options: HttpOptions) -> io::Result<Self> {
+        Ok(Self { router: Arc::new(Router::new(services, options, listener.local_addr()?)), listener })
+    }
+
+    /// Serves until `stop` resolves, then gives open connections a moment to end.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let (places, closing) = (Places::new(self.router.options.max_connections), watch::Sender::new(false));
+        let accept_all = async {
+            loop {
+                let Ok((stream, _)) = self.listener.accept().await else {
+                    sleep(ACCEPT_PAUSE).await;
+                    continue;
+                };
+                // One beyond the limit is closed at once.
+                if let Some(place) = places.take() {
+                    let serve = open(
+                        stream,
+                        self.router.clone(),
+                        Peer { place: place.clone(), is_shutting_down: closing.subscribe() },
+                    );
+                    tokio::spawn(async move {
+                        tokio::select! { () = serve => {}, () = place.vacated() => {} }
+                    });
+                }
+            }
+        };
+        tokio::select! { () = stop => {}, () = accept_all => {}, () = self.router.app.metrics.watch_lag() => {} }
+        drop(self.listener);
+        closing.send_replace(true);
+        self.router.acp.end_http_connections();
+        drop(timeout(DRAIN_TIME_LIMIT, closing.closed()).await);
+    }
+}
+
+async fn open(stream: TcpStream, router: Arc<Router>, peer: Peer) {
+    // These fail only if the peer has already left.
+    drop(stream.set_nodelay(true));
+    drop(SockRef::from(&stream).set_tcp_notsent_lowat(UNSENT_BYTES));
+    if let Some(limit) = router.options.writer_idle_timeout {
+        drop(SockRef::from(&stream).set_tcp_user_timeout(Some(limit.min(Duration::from_millis(i32::MAX as u64)))));
+    }
+    match router.options.tls.clone() {
+        None => Box::pin(serve(stream, router, peer)).await,
+        Some(tls) => {
+            if let Ok(Ok(stream)) = timeout(HEADER_TIME_LIMIT, Box::pin(tls.0.accept(stream))).await {
+                Box::pin(serve(stream, router, peer)).await;
+            }
+        }
+    }
+}
+
+async fn serve(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, router: Arc<Router>, peer: Peer) {
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIME_LIMIT).max_buf_size(BUFFER_BYTES);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(HEADER_TIME_LIMIT)
+        .max_concurrent_streams(MAX_HTTP2_STREAMS);
+    let has_asked = AtomicBool::new(false);
+    let service = service_fn(|request: Request| {
+        has_asked.store(true, Ordering::Relaxed);
+        let (router, peer) = (router.clone(), peer.clone());
+        Box::pin(async move { Ok::<_, Infallible>(router.answer(request, peer).await) })
+    });
+    // hyper's own limit starts only once it knows the protocol.
+    let stays_silent = async {
+        sleep(HEADER_TIME_LIMIT).await;
+        if has_asked.load(Ordering::Relaxed) {
+            std::future::pending().await
+        }
+    };
+    let mut connection = pin!(builder.serve_connection_with_upgrades(TokioIo::new(stream), service));
+    // However a connection ends, there is nobody left to tell.
+    tokio::select! {
+        biased;
+        _ = &mut connection => {}
+        () = stays_silent => {}
+        () = peer.shutting_down() => {
+            connection.as_mut().graceful_shutdown();
+            drop(connection.await);
+        }
+    }
+}

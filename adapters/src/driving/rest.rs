@@ -1,0 +1,94 @@
+//! The catalog's operations as REST routes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use acpd_core::access::Principal;
+use hyper::{Method, StatusCode};
+use percent_encoding::percent_decode_str;
+
+use super::{
+    api::{Answer, Call, Entry, Input, Services, catalog},
+    wire::{
+        HttpOptions, Problem, Request, Response, body, client_id,
+        reply::{self, WithHeader},
+    },
+};
+
+pub(super) struct Rest {
+    app: Arc<Services>,
+    options: Arc<HttpOptions>,
+    /// By method.
+    routes: BTreeMap<&'static str, matchit::Router<&'static Entry>>,
+}
+
+impl Rest {
+    pub(super) fn new(app: Arc<Services>, options: Arc<HttpOptions>) -> Self {
+        let mut routes = BTreeMap::<_, matchit::Router<_>>::new();
+        for entry in &catalog().entries {
+            routes
+                .entry(entry.operation.method)
+                .or_default()
+                .insert(entry.operation.path, entry)
+                .expect("no two routes conflict");
+        }
+        Self { app, options, routes }
+    }
+
+    /// Also gives the route's pattern.
+    pub(super) async fn answer(&self, request: Request, path: &str, principal: Principal) -> (&'static str, Response) {
+        let method = if request.method() == Method::HEAD { "GET" } else { request.method().as_str() };
+        let Some(found) =
+            self.routes.get(method).and_then(|routes| routes.at(path.strip_suffix('/').unwrap_or(path)).ok())
+        else {
+            let unknown = Problem::new(404, "not_found", "there is no such route; /openapi.json lists them");
+            return ("unknown", body::refuse(request, reply::problem(unknown)));
+        };
+        let in_path = found
+            .params
+            .iter()
+            .map(|(name, value)| (name.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned()));
+        let in_query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned();
+        let parameters = in_path.chain(in_query.filter(|(name, _)| found.params.get(name).is_none())).collect();
+        let entry = *found.value;
+        if let Err(refusal) = entry.admit(&principal) {
+            return (entry.operation.path, body::refuse(request, reply::problem(refusal)));
+        }
+        (entry.operation.path, self.run(entry, parameters, request, principal).await.unwrap_or_else(reply::problem))
+    }
+
+    async fn run(
+        &self,
+        entry: &'static Entry,
+        parameters: Vec<(String, String)>,
+        request: Request,
+        principal: Principal,
+    ) -> Result<Response, Problem> {
+        let (head, body) = request.into_parts();
+        let input = Input::Rest(parameters, body::read(body).await?);
+        // A body can take long to arrive.
+        if principal.is_revoked() {
+            return Err(Problem::new(401, "unauthorized", "Unauthorized"));
+        }
+        let route = [entry.operation.method, " ", &head.uri.path()[self.options.base_path.len()..]].concat();
+        let mut caller = self.app.caller(&principal, client_id(&head.headers)?, route.into());
+        caller.context.session = input.session();
+        let work = entry.run(
+            Call { app: self.app.clone(), options: self.options.clone(), caller, principal, headers: head.headers },
+            input,
+        );
+        let answer = match entry.operation.method {
+            "GET" => work.await?,
+            // A change goes on to its end even if the client leaves.
+            _ => tokio::spawn(work).await.map_err(|error| Problem::new(500, "internal_error", error.to_string()))??,
+        };
+        Ok(match answer {
+            Answer::Json(status, json) => reply::json(status, json),
+            Answer::Empty { warning: None } => reply::empty(StatusCode::NO_CONTENT),
+            // The Qwen SDK takes no other status here, so the warning cannot have a body.
+            Answer::Empty { warning: Some(text) } => {
+                reply::empty(StatusCode::NO_CONTENT).with_header("warning", &format!("299 acpd {text:?}"))
+            }
+            Answer::Media(response) => response,
+        })
+    }
+}

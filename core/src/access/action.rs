@@ -1,0 +1,40 @@
+//! What each role may do.
+
+use acpd_ports::Role;
+
+/// A kind of thing that a caller can ask for. Each operation is of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Read sessions, files, status and the audit trail.
+    Read,
+    /// Read the figures of the whole daemon.
+    Monitor,
+    /// Open, rename and close sessions, prompt and cancel.
+    Converse,
+    /// Answer the agent's requests.
+    Decide,
+    /// Change what the agent may do or run: its mode, model, options and MCP servers, or call it directly.
+    Configure,
+    DeleteSessions,
+    ChangeWorkspace,
+    /// Get the agent its credentials.
+    SignIn,
+    ManageTokens,
+}
+
+impl Action {
+    /// The least role that may do it.
+    pub fn role(self) -> Role {
+        match self {
+            Self::Read | Self::Monitor => Role::Watch,
+            Self::Converse => Role::Prompt,
+            Self::Decide
+            | Self::Configure
+            | Self::DeleteSessions
+            | Self::ChangeWorkspace
+            | Self::SignIn
+            | Self::ManageTokens => Role::Admin,
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What the bridge and the drivers of its sessions have in common.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use acpd_ports::{AgentLauncher, Clock, EventJournal, IdSource, SessionId, Telemetry, WorkspaceRequestContext};
+use tokio::{
+    sync::{OnceCell, Semaphore, watch},
+    time::Instant,
+};
+
+use super::{
+    PermissionRules, SessionError, SessionLimits,
+    agent::{AgentHost, Held, Recall},
+    feed::Feed,
+    machine::{ContextLoss, Moment, Session},
+    mailbox::{AttachWish, Mailbox},
+};
+use crate::{
+    Gate,
+    locks::{KeyedLock, lock},
+};
+
+type Result<T> = std::result::Result<T, SessionError>;
+
+#[derive(Clone)]
+pub struct SessionPorts {
+    pub launcher: Arc<dyn AgentLauncher>,
+    pub journal: Arc<dyn EventJournal>,
+    pub clock: Arc<dyn Clock>,
+    pub ids: Arc<dyn IdSource>,
+    pub telemetry: Arc<dyn Telemetry>,
+}
+
+pub(super) struct Shared {
+    pub ports: SessionPorts,
+    pub gate: Gate,
+    pub workspace: Arc<Path>,
+    pub rules: PermissionRules,
+    pub host: AgentHost,
+    pub limits: Arc<SessionLimits>,
+    pub live: Mutex<HashMap<SessionId, Handle>>,
+    /// Set once the sessions that were live before a restart are in `live`.
+    pub recovered: OnceCell<()>,
+    /// Opening, reopening and deleting one id take turns. `None` stands for the shared session.
+    pub opening: KeyedLock<Option<SessionId>>,
+    pub changes: watch::Sender<()>,
+    pub large_readers: Arc<Semaphore>,
+    pub is_shutting_down: AtomicBool,
+}
+
+/// A live session.
+#[derive(Clone)]
+pub(super) struct Handle {
+    pub id: SessionId,
+    pub mailbox: Mailbox,
+    pub feed: Arc<Feed>,
+}
+
+impl Handle {
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run_with_agent(|session, _| command(session)).await
+    }
+
+    /// `command` is also given the agent, if that holds the session.
+    pub(super) async fn run_with_agent<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Session, Option<&Held>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.or_gone(self.mailbox.run(command).await)
+    }
+
+    /// Has the agent hold the session.
+    pub(super) async fn held(&self) -> Result<Held> {
+        let wish = AttachWish { recall: Recall::Resume, params: None, context_loss: ContextLoss::Refused };
+        self.or_gone(self.mailbox.attach(wish).await)
+    }
+
+    pub(super) fn or_gone<T>(&self, answer: Option<Result<T>>) -> Result<T> {
+        answer.unwrap_or_else(|| Err(SessionError::NotFound(self.id.clone())))
+    }
+}
+
+impl Shared {
+    pub(super) fn moment(&self, feed: &Feed) -> Moment {
+        Moment { instant: Instant::now(), wall: self.ports.clock.now(), unwatched_since: feed.unwatched_since() }
+    }
+
+    /// For what the daemon reads on its own behalf.
+    pub(super) fn own_context(&self) -> WorkspaceRequestContext {
+        WorkspaceRequestContext {
+            actor: Default::default(),
+            session: None,
+            route: "acpd".into(),
+            workspace_root: self.workspace.clone(),
+        }
+    }
+
+    pub(super) fn announce_change(&self) {
+        self.changes.send_replace(());
+    }
+
+    pub(super) fn forget(&self, id: &SessionId) {
+        lock(&self.live).remove(id);
+        self.announce_change();
+    }
+
+    pub(super) fn is_shutting_down(&self) -> bool {
+        self.is_shutting_down.load(Ordering::Relaxed)
+    }
+}
