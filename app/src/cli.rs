@@ -1,6 +1,6 @@
 //! The commands and their options.
 
-use std::path::PathBuf;
+use std::{convert::Infallible, ffi::OsString, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -74,7 +74,7 @@ pub(crate) enum ClientCommand {
         #[command(flatten)]
         session: SessionChoice,
         /// The answer to the agent's question; once for each question
-        #[arg(long, value_name = "TEXT")]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         answer: Vec<String>,
     },
     /// Refuse what a session waits for
@@ -146,6 +146,7 @@ pub(crate) enum TokenCommand {
 #[derive(Args)]
 pub(crate) struct PromptOptions {
     /// The prompt; stdin is read if there is none, or added if - follows it
+    #[arg(value_parser = unmarked)]
     pub text: Vec<String>,
     /// Start a new session; by default the latest one goes on
     #[arg(long, conflicts_with = "session")]
@@ -156,6 +157,9 @@ pub(crate) struct PromptOptions {
     /// What to do when the agent asks [default: ask on a terminal, else wait]
     #[arg(long)]
     pub permissions: Option<Permissions>,
+    /// Go on without the agent's memory of the session, if it cannot reload that
+    #[arg(long)]
+    pub allow_context_loss: bool,
     /// Print the turn's events, one a line
     #[arg(long)]
     pub json: bool,
@@ -198,12 +202,24 @@ pub(crate) struct Target {
     pub state_dir: Option<PathBuf>,
 }
 
-/// The flag, else the first of the variables that is set.
-pub(crate) fn token_from(flag: Option<&str>) -> Option<String> {
-    let variables = acpd_adapters::TOKEN_VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
-    flag.map(str::to_owned)
-        .into_iter()
-        .chain(variables)
-        .map(|token| token.trim().to_owned())
-        .find(|token| !token.is_empty())
+/// No real argument can hold it.
+const TEXT_MARK: &str = "\0";
+
+/// Marks the words of a prompt that start like a flag but cannot be one, such as `- fix the tests`.
+pub(crate) fn with_marked_text(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = arguments.collect();
+    if arguments.get(1).is_some_and(|command| command == "prompt") {
+        for argument in &mut arguments {
+            let Some(text) = argument.to_str().filter(|text| text.starts_with('-')) else { continue };
+            let name = text.split_once('=').map_or(text, |(name, _)| name);
+            if name.contains(char::is_whitespace) {
+                *argument = format!("{TEXT_MARK}{text}").into();
+            }
+        }
+    }
+    arguments
+}
+
+fn unmarked(text: &str) -> Result<String, Infallible> {
+    Ok(text.trim_start_matches(TEXT_MARK).to_owned())
 }

@@ -112,7 +112,8 @@ impl Daemon {
         );
 
         let trust = Trust::load(&*filesystems.host(), &layout.user_folder, &root).await?;
-        let gate = Gate::new(GatePorts { filesystems, audit, clock: clock.clone() }, trust, new_file_mode);
+        let gate =
+            Gate::new(GatePorts { filesystems, audit: audit.clone(), clock: clock.clone() }, trust, new_file_mode);
         let metrics = Arc::new(Metrics::default());
         let session_ports =
             SessionPorts { launcher, journal, clock: clock.clone(), ids: ids.clone(), telemetry: metrics.clone() };
@@ -127,7 +128,7 @@ impl Daemon {
             ids: ids.clone(),
         };
         let workspace = DaemonWorkspaceService::new(gate, workspace_ports, layout, auth_providers);
-        let access = Access::load(token.as_deref(), tokens, clock, ids).await?;
+        let access = Access::load(token.as_deref(), tokens, clock, ids).await?.with_audit(audit);
         let server =
             HttpServer::new(listener, Services { bridge: bridge.clone(), workspace, access, metrics, root }, http)?;
         Ok(Self { server, bridge, retention })

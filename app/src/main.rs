@@ -7,6 +7,7 @@ mod demo;
 mod serve;
 mod state;
 mod terminal;
+mod token;
 
 use std::{io, process::ExitCode, time::Duration};
 
@@ -17,7 +18,7 @@ use cli::{Cli, Command};
 const MAX_BLOCKING_THREADS: usize = 8;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse_from(cli::with_marked_text(std::env::args_os())) {
         Ok(cli) => cli,
         Err(error) if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             error.exit()

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use acpd_ports::{Epoch, PromptId, RawObject, SessionId};
+use acpd_core::session::{PendingInteraction, SessionSummary};
+use acpd_ports::{Epoch, PromptId, RawObject, RequestId, SessionId};
+use anyhow::bail;
 use eventsource_stream::Eventsource;
 use futures_util::{StreamExt, future::ready, stream::BoxStream};
 use reqwest::Method;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Client, Refused, encoded, is_not_found};
+use super::{Client, Refused, is_not_found, route};
 use crate::terminal::{self, DIM};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(300);
@@ -25,7 +27,6 @@ pub(crate) struct Event {
     #[serde(default)]
     pub data: RawObject,
     pub prompt_id: Option<PromptId>,
-    pub originator_token_name: Option<String>,
     #[serde(skip)]
     pub json: String,
 }
@@ -69,6 +70,9 @@ impl Follower {
                 continue;
             };
             match stream.next().await.map(Event::parse) {
+                Some(Some(event)) if event.kind == "stream_error" => {
+                    bail!("the session cannot be followed: {}", event.data.text("error").unwrap_or_default());
+                }
                 Some(Some(event)) => {
                     self.last_seen = event.id.unwrap_or(self.last_seen);
                     return Ok(Some(event));
@@ -82,8 +86,17 @@ impl Follower {
         }
     }
 
+    /// The request that `event` announces, unless a rule or another client has settled it already.
+    pub(crate) async fn open_request(&self, event: &Event) -> anyhow::Result<Option<PendingInteraction>> {
+        let Some(id) = event.data.get::<RequestId>("requestId").filter(|_| event.kind == "permission_request") else {
+            return Ok(None);
+        };
+        let status: SessionSummary = self.client.get(&route(&self.session, "status")).await?;
+        Ok(status.pending_interactions.into_iter().find(|request| request.request_id == id))
+    }
+
     async fn connect(&mut self) -> anyhow::Result<()> {
-        let request = self.client.request(Method::GET, &format!("/session/{}/events", encoded(self.session.as_str())));
+        let request = self.client.request(Method::GET, &route(&self.session, "events"));
         let response = self
             .client
             .send(request.header("last-event-id", self.last_seen).header("x-qwen-event-epoch", self.epoch.as_str()))
@@ -113,8 +126,7 @@ impl Follower {
             terminal::note(DIM, "The connection was lost. Reconnecting…");
         }
         sleep(RETRY_PAUSE).await;
-        // A restarted daemon may have another port.
-        if let Ok(client) = Client::new(&self.client.target) {
+        if let Ok(client) = self.client.renewed() {
             self.client = client;
         }
         Ok(())

@@ -13,10 +13,7 @@ use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::{Serialize, de::DeserializeOwned};
 pub(crate) use sessions::{choose, short_id};
 
-use crate::{
-    cli::{Target, token_from},
-    state,
-};
+use crate::{cli::Target, state, token::token_from};
 
 const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -32,6 +29,7 @@ pub(crate) struct Client {
 #[derive(Debug)]
 pub(crate) struct Refused {
     pub status: StatusCode,
+    pub code: Option<String>,
     message: String,
 }
 
@@ -78,7 +76,11 @@ impl Client {
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.token.iter().fold(self.http.request(method, format!("{}{path}", self.url)), RequestBuilder::bearer_auth)
+        let request = self.http.request(method, format!("{}{path}", self.url));
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
     }
 
     pub(crate) async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
@@ -95,13 +97,17 @@ impl Client {
         if status.is_success() || status.is_informational() {
             return Ok(response);
         }
+        let body: RawObject = json(response).await.unwrap_or_default();
         let message = match status {
-            StatusCode::UNAUTHORIZED => {
-                Some("the daemon needs a valid token; pass --token or set ACPD_TOKEN".to_owned())
-            }
-            _ => json::<RawObject>(response).await.ok().and_then(|body| body.text("error")),
+            StatusCode::UNAUTHORIZED => "the daemon needs a valid token; pass --token or set ACPD_TOKEN".to_owned(),
+            _ => body.text("error").unwrap_or_else(|| "the request was refused".to_owned()),
         };
-        Err(Refused { status, message: message.unwrap_or_else(|| "the request was refused".to_owned()) }.into())
+        Err(Refused { status, code: body.text("code"), message }.into())
+    }
+
+    /// The same daemon, found anew, since it may have another port after a restart.
+    pub(crate) fn renewed(&self) -> anyhow::Result<Self> {
+        Self::new(&self.target)
     }
 
     pub(crate) fn url(&self) -> &str {
@@ -139,4 +145,9 @@ fn parse_url(text: &str) -> anyhow::Result<Url> {
 
 async fn json<T: DeserializeOwned>(response: Response) -> anyhow::Result<T> {
     response.json().await.context("the answer is not that of an acpd daemon")
+}
+
+/// A route of one session.
+pub(crate) fn route(session: &acpd_ports::SessionId, rest: &str) -> String {
+    format!("/session/{}/{rest}", encoded(session.as_str()))
 }

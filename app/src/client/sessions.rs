@@ -11,16 +11,35 @@ const SHORT_ID_CHARS: usize = 8;
 impl Client {
     /// All of them, the latest first.
     pub(crate) async fn sessions(&self) -> anyhow::Result<Vec<SessionSummary>> {
+        self.pages(usize::MAX).await
+    }
+
+    /// Those among which [`choose`] finds `prefix`. With none, the latest readable ones are enough.
+    pub(crate) async fn candidates(&self, prefix: Option<&str>) -> anyhow::Result<Vec<SessionSummary>> {
+        if prefix.is_some() {
+            return self.sessions().await;
+        }
+        let mut latest = self.pages(1).await?;
+        latest.retain(|session| session.error.is_none());
+        Ok(latest)
+    }
+
+    async fn pages(&self, count: usize) -> anyhow::Result<Vec<SessionSummary>> {
         let workspace = self.get::<RawObject>("/capabilities").await?.text("workspaceCwd").unwrap_or_default();
-        let (mut sessions, mut cursor) = (Vec::new(), Some(String::new()));
-        while let Some(after) = cursor {
-            let page: SessionPage = self
-                .get(&format!("/workspace/{}/sessions?size=100&cursor={}", encoded(&workspace), encoded(&after)))
-                .await?;
+        let (mut sessions, mut cursor) = (Vec::new(), String::new());
+        for _ in 0..count {
+            let path = format!("/workspace/{}/sessions?size=100&cursor={}", encoded(&workspace), encoded(&cursor));
+            let page: SessionPage = self.get(&path).await?;
             sessions.extend(page.sessions);
-            cursor = page.next_cursor;
+            let Some(next) = page.next_cursor else { break };
+            cursor = next;
         }
         Ok(sessions)
+    }
+
+    /// The session that a command names, or the latest.
+    pub(crate) async fn session(&self, prefix: Option<&str>) -> anyhow::Result<SessionSummary> {
+        choose(&self.candidates(prefix).await?, prefix).cloned()
     }
 }
 

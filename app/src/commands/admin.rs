@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use acpd_core::access::TokenSummary;
-use acpd_ports::{AuditEntry, AuditRecord, DecidedBy, PermissionDetail, RawJson};
+use acpd_ports::{AuditEntry, AuditedToken, DecidedBy, PermissionDetail, RawJson, RawObject};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
@@ -17,32 +17,35 @@ use crate::{
 
 #[derive(Deserialize)]
 struct AuditPage {
-    entries: Vec<AuditEntry>,
+    entries: Vec<RawJson>,
 }
 
 pub(super) async fn audit(client: &Client, as_json: bool) -> anyhow::Result<()> {
-    let mut entries: Vec<AuditEntry> = Vec::new();
+    let (mut rows, mut after) = (Vec::new(), 0);
     loop {
-        let after = entries.last().map_or(0, |entry| entry.seq);
         let page: AuditPage =
             client.get(&format!("/workspace/audit?include=permissions&limit=1000&after={after}")).await?;
         if page.entries.is_empty() {
             break;
         }
-        entries.extend(page.entries);
+        for json in page.entries {
+            let entry: AuditEntry = json.parse()?;
+            after = entry.seq;
+            if as_json {
+                writeln!(io::stdout(), "{}", terminal::tame_json(json.as_str()))?;
+            } else {
+                rows.push(row(entry, &json.parse()?));
+            }
+        }
     }
-    if as_json {
-        return Ok(entries
-            .iter()
-            .try_for_each(|entry| writeln!(io::stdout(), "{}", terminal::tame_json(RawJson::of(entry).as_str())))?);
+    if !as_json {
+        terminal::table(["TIME (UTC)", "BY", "OPERATION", "OUTCOME", "SUBJECT"], rows)?;
     }
-    Ok(terminal::table(
-        ["TIME (UTC)", "BY", "OPERATION", "OUTCOME", "SUBJECT"],
-        entries.into_iter().map(|entry| row(entry.record)),
-    )?)
+    Ok(())
 }
 
-fn row(record: AuditRecord) -> [String; 5] {
+/// `whole` is the same entry, with the members that its type lacks.
+fn row(AuditEntry { record, .. }: AuditEntry, whole: &RawObject) -> [String; 5] {
     let caller = record.token_name.map(|name| name.to_string()).or_else(|| record.client_id.map(|id| id.to_string()));
     let by = match &record.permission {
         Some(PermissionDetail { rule: Some(rule), .. }) => format!("rule {rule}"),
@@ -53,7 +56,15 @@ fn row(record: AuditRecord) -> [String; 5] {
         }
         _ => caller.unwrap_or_else(|| "anonymous".to_owned()),
     };
-    let subject = record.permission.and_then(|permission| permission.title).or(record.path).unwrap_or(record.route);
+    let subject = match (record.permission, whole.get::<AuditedToken>("token")) {
+        (Some(permission), _) => {
+            let paths = whole.get::<RawObject>("permission").and_then(|detail| detail.get::<Vec<String>>("paths"));
+            let paths = paths.filter(|paths| !paths.is_empty()).map(|paths| paths.join(", "));
+            permission.title.into_iter().chain(paths).collect::<Vec<_>>().join(" · ")
+        }
+        (None, Some(token)) => format!("token {} ({})", token.name, token.role),
+        (None, None) => record.path.unwrap_or(record.route),
+    };
     [minute_of(record.time), by, format!("{:?}", record.operation).to_lowercase(), record.outcome, subject]
 }
 

@@ -2,6 +2,7 @@
 
 mod admin;
 mod connect;
+mod export;
 mod permission;
 mod printer;
 mod prompt;
@@ -23,17 +24,12 @@ pub(crate) async fn run(command: ClientCommand) -> anyhow::Result<()> {
         }
         ClientCommand::Deny(session) => permission::settle(session, permission::Verdict::Deny).await,
         ClientCommand::Cancel(session) => sessions::cancel(session).await,
-        ClientCommand::Export { session, format, output } => sessions::export(session, format.as_deref(), output).await,
+        ClientCommand::Export { session, format, output } => export::export(session, format.as_deref(), output).await,
         ClientCommand::Rm { sessions, target } => sessions::remove(&Client::new(&target)?, &sessions).await,
         ClientCommand::Audit { json, target } => admin::audit(&Client::new(&target)?, json).await,
         ClientCommand::Token { command, target } => admin::token(&Client::new(&target)?, command).await,
         ClientCommand::Connect { address, target } => {
-            connect::relay(&Client::new(&Target { url: address.or(target.url), ..target })?).await
+            connect::relay(Client::new(&Target { url: address.or(target.url), ..target })?).await
         }
     }
-}
-
-/// A route of one session.
-fn route(session: &acpd_ports::SessionId, rest: &str) -> String {
-    format!("/session/{}/{rest}", crate::client::encoded(session.as_str()))
 }

@@ -10,10 +10,10 @@ use acpd_ports::{RawJson, RawObject, SessionId};
 use anyhow::{Context, bail, ensure};
 use tokio::sync::mpsc;
 
-use super::{printer::text, route};
+use super::printer::text;
 use crate::{
     cli::SessionChoice,
-    client::{Client, choose, encoded, short_id},
+    client::{Client, choose, encoded, route, short_id},
     terminal::{self, BOLD, PLAIN},
 };
 

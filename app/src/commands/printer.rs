@@ -1,11 +1,9 @@
 //! Events for a person: the answer on stdout, and what the agent does on stderr.
 
-use std::{
-    collections::HashMap,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
-use acpd_ports::RawObject;
+use acpd_core::session::{Change, Fold, Item, ItemBody, PendingInteraction, Speaker};
+use acpd_ports::{RawJson, RawObject};
 use anstyle::Style;
 
 use crate::{
@@ -22,83 +20,104 @@ pub(super) enum View {
 }
 
 pub(super) struct Printer {
+    fold: Fold,
+    screen: Screen,
+}
+
+struct Screen {
     view: View,
     is_inside_line: bool,
-    /// Of this turn's tool calls, since an update may leave them out.
-    titles: HashMap<String, String>,
-    /// The names of the options of this turn's requests.
-    options: HashMap<String, String>,
 }
 
 impl Printer {
     pub(super) fn new(view: View) -> Self {
-        Self { view, is_inside_line: false, titles: HashMap::new(), options: HashMap::new() }
+        Self { fold: Fold::default(), screen: Screen { view, is_inside_line: false } }
     }
 
-    pub(super) fn print(&mut self, event: &Event) -> io::Result<()> {
-        if self.view == View::Json {
+    /// `open` are the requests that still wait, of which the daemon knows more than their events tell.
+    pub(super) fn print(&mut self, event: &Event, open: &[PendingInteraction]) -> io::Result<()> {
+        if self.screen.view == View::Json {
             return writeln!(io::stdout(), "{}", terminal::tame_json(&event.json));
         }
-        let (data, is_watching) = (&event.data, self.view == View::Conversation);
-        let by = event.originator_token_name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-        match event.kind.as_str() {
-            "session_update" => self.update(&data.get("update").unwrap_or_default(), &by),
-            "permission_request" => {
-                let options = data.get::<Vec<RawObject>>("options").unwrap_or_default();
-                self.options.extend(options.iter().map(|option| (text(option, "optionId"), text(option, "name"))));
-                self.end_line().map(|()| show_request(&data.get("toolCall").unwrap_or_default()))
-            }
-            "permission_resolved" => {
-                let chosen = data
-                    .get::<RawObject>("outcome")
-                    .and_then(|outcome| self.options.get(&outcome.text("optionId")?).cloned());
-                let by = data.get::<u64>("rule").map_or(by, |rule| format!(" (rule {rule})"));
-                self.note(DIM, &format!("→ {}{by}", chosen.as_deref().unwrap_or("Withdrawn")))
-            }
-            "pending_prompt_added" => self.note(DIM, "A prompt is queued behind the running turn."),
-            "agent_context_lost" => self.note(
-                YELLOW,
-                &format!("The agent starts without its memory of this session: {}", text(data, "reason")),
-            ),
-            "turn_error" if is_watching => self.note(RED, &format!("The turn failed: {}", text(data, "message"))),
-            "turn_complete" => {
-                (self.titles, self.options) = Default::default();
-                match text(data, "stopReason") {
-                    reason if is_watching && reason != "end_turn" => {
-                        self.note(DIM, &format!("The turn ended: {reason}"))
-                    }
-                    _ => self.end_line(),
-                }
+        self.fold.take_settled();
+        match self.fold.push(event.json.as_bytes()) {
+            Some(Change::Added(item)) => self.screen.show(item, open),
+            Some(Change::Extended { item, text }) => self.screen.show_text(item, text),
+            Some(Change::Revised {
+                item: Item { body: ItemBody::ToolCall(call), .. },
+                former_title,
+                former_status,
+            }) => {
+                let has_just_failed = has_failed(call) && former_status.as_deref() != Some("failed");
+                if has_just_failed || call.text("title") != former_title { self.screen.show_call(call) } else { Ok(()) }
             }
             _ => Ok(()),
         }
     }
 
     pub(super) fn end_line(&mut self) -> io::Result<()> {
-        if self.is_inside_line { self.say("\n") } else { Ok(()) }
+        self.screen.end_line()
+    }
+}
+
+impl Screen {
+    fn show(&mut self, item: &Item, open: &[PendingInteraction]) -> io::Result<()> {
+        let is_watching = self.view == View::Conversation;
+        match &item.body {
+            ItemBody::Text { speaker, text, continues_last } => {
+                if *speaker == Speaker::Agent && !continues_last {
+                    self.end_line()?;
+                }
+                self.show_text(item, text)
+            }
+            ItemBody::ToolCall(call) => self.show_call(call),
+            ItemBody::Request { id, call } => {
+                self.end_line()?;
+                match open.iter().find(|request| request.request_id == *id && request.action.is_some()) {
+                    Some(request) => show_request(request),
+                    None => show_action(&text(call, "title"), call.get("rawInput"), call.get("content")),
+                }
+                Ok(())
+            }
+            ItemBody::Decision { choice, rule, .. } => {
+                let by = rule.map_or_else(|| named_by(item), |rule| format!(" (rule {rule})"));
+                self.note(DIM, &format!("→ {}{by}", choice.as_deref().unwrap_or("Withdrawn")))
+            }
+            ItemBody::Queued => self.note(DIM, "A prompt is queued behind the running turn."),
+            ItemBody::ContextLost { reason } => {
+                self.note(YELLOW, &format!("The agent starts without its memory of this session: {reason}"))
+            }
+            ItemBody::TurnFailed(error) if is_watching => {
+                self.note(RED, &format!("The turn failed: {}", error.message))
+            }
+            ItemBody::TurnEnded { stop_reason } if is_watching && stop_reason != "end_turn" => {
+                self.note(DIM, &format!("The turn ended: {stop_reason}"))
+            }
+            ItemBody::TurnEnded { .. } => self.end_line(),
+            _ => Ok(()),
+        }
     }
 
-    fn update(&mut self, update: &RawObject, by: &str) -> io::Result<()> {
-        let content = || update.get::<RawObject>("content").map(|content| text(&content, "text")).unwrap_or_default();
-        match text(update, "sessionUpdate").as_str() {
-            "agent_message_chunk" => self.say(&content()),
-            "user_message_chunk" if self.view == View::Conversation => {
+    /// `text` is the part of the item's that is new.
+    fn show_text(&mut self, item: &Item, text: &str) -> io::Result<()> {
+        match item.body {
+            ItemBody::Text { speaker: Speaker::Agent, .. } => self.say(text),
+            ItemBody::Text { speaker: Speaker::User, .. } if self.view == View::Conversation => {
                 self.end_line()?;
-                writeln!(anstream::stdout(), "\n{BOLD}> {}{BOLD:#}", terminal::tame(&format!("{}{by}", content())))
-            }
-            "tool_call" | "tool_call_update" => {
-                let (id, status) = (text(update, "toolCallId"), text(update, "status"));
-                let known = self.titles.get(&id).cloned();
-                let title = update.text("title").or(known.clone()).unwrap_or_else(|| id.clone());
-                self.titles.insert(id, title.clone());
-                match status.as_str() {
-                    "failed" => self.note(RED, &format!("✗ {title}")),
-                    _ if known.as_ref() != Some(&title) => self.note(DIM, &format!("• {title}")),
-                    _ => Ok(()),
-                }
+                let said = terminal::tame(&format!("{}{}", text.trim_start_matches('\n'), named_by(item)));
+                writeln!(anstream::stdout(), "\n{BOLD}> {said}{BOLD:#}")
             }
             _ => Ok(()),
         }
+    }
+
+    fn show_call(&mut self, call: &RawObject) -> io::Result<()> {
+        let title = call.text("title").unwrap_or_else(|| text(call, "toolCallId"));
+        if has_failed(call) { self.note(RED, &format!("✗ {title}")) } else { self.note(DIM, &format!("• {title}")) }
+    }
+
+    fn end_line(&mut self) -> io::Result<()> {
+        if self.is_inside_line { self.say("\n") } else { Ok(()) }
     }
 
     fn say(&mut self, text: &str) -> io::Result<()> {
@@ -113,40 +132,59 @@ impl Printer {
     }
 }
 
+pub(super) fn show_request(request: &PendingInteraction) {
+    let action = request.action.clone().unwrap_or_default();
+    show_action(request.title.as_deref().unwrap_or_default(), action.get("input"), action.get("content"));
+}
+
 /// What the agent wants to do, with its command or diff.
-pub(super) fn show_request(call: &RawObject) {
-    terminal::note(YELLOW, &format!("The agent asks: {}", text(call, "title")));
-    let input: RawObject = call.get("rawInput").unwrap_or_default();
-    if let Some(command) = input.text("command").or_else(|| Some(input.get::<Vec<String>>("command")?.join(" "))) {
-        terminal::note(BOLD, &format!("$ {command}"));
+fn show_action(title: &str, input: Option<RawJson>, content: Option<Vec<RawObject>>) {
+    terminal::note(YELLOW, &format!("The agent asks: {title}"));
+    let members: RawObject = input.as_ref().and_then(|input| input.parse().ok()).unwrap_or_default();
+    let command = members.text("command").or_else(|| Some(members.get::<Vec<String>>("command")?.join(" ")));
+    let content = content.unwrap_or_default();
+    match (command, input) {
+        (Some(command), _) => terminal::note(BOLD, &format!("$ {command}")),
+        // Nothing else tells what the tool will be given.
+        (None, Some(input)) if content.is_empty() && members.iter().next().is_some() => {
+            terminal::note(PLAIN, input.as_str());
+        }
+        _ => {}
     }
-    for part in call.get::<Vec<RawObject>>("content").unwrap_or_default() {
-        let Some(path) = part.text("path") else {
-            part.get::<RawObject>("content")
-                .and_then(|content| content.text("text"))
-                .inspect(|text| terminal::note(PLAIN, text));
-            continue;
-        };
-        terminal::note(BOLD, &path);
-        for hunk in acpd_adapters::line_diff(&text(&part, "oldText"), &text(&part, "newText")) {
-            terminal::note(
-                DIM,
-                &format!("@@ -{},{} +{},{} @@", hunk.old_start, hunk.old_lines, hunk.new_start, hunk.new_lines),
-            );
-            for line in &hunk.lines {
-                terminal::note(
-                    if line.starts_with('+') {
-                        GREEN
-                    } else if line.starts_with('-') {
-                        RED
-                    } else {
-                        PLAIN
-                    },
-                    line,
-                );
-            }
+    for part in content {
+        if let Some(path) = part.text("path") {
+            show_diff(&path, &part);
+        } else if let Some(text) = part.get::<RawObject>("content").and_then(|content| content.text("text")) {
+            terminal::note(PLAIN, &text);
         }
     }
+}
+
+fn show_diff(path: &str, diff: &RawObject) {
+    terminal::note(BOLD, path);
+    if diff.get("replacesFile") == Some(true) {
+        terminal::note(RED, "This replaces a file whose text cannot be shown.");
+    }
+    for hunk in acpd_adapters::line_diff(&text(diff, "oldText"), &text(diff, "newText")) {
+        let heading = format!("@@ -{},{} +{},{} @@", hunk.old_start, hunk.old_lines, hunk.new_start, hunk.new_lines);
+        terminal::note(DIM, &heading);
+        for line in &hunk.lines {
+            let style = match line.chars().next() {
+                Some('+') => GREEN,
+                Some('-') => RED,
+                _ => PLAIN,
+            };
+            terminal::note(style, line);
+        }
+    }
+}
+
+fn has_failed(call: &RawObject) -> bool {
+    call.get("status") == Some("failed")
+}
+
+fn named_by(item: &Item) -> String {
+    item.by.as_ref().map(|name| format!(" ({name})")).unwrap_or_default()
 }
 
 pub(super) fn text(holder: &RawObject, key: &str) -> String {

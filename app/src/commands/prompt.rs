@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use acpd_core::session::{AcceptedPrompt, PendingInteraction, SessionSummary, Vote};
+use acpd_core::session::{AcceptedPrompt, PendingInteraction, Vote};
 use acpd_ports::{PromptId, RawObject, SessionId};
 use anyhow::{Context, bail, ensure};
 use futures_util::{FutureExt, future::LocalBoxFuture};
@@ -19,16 +19,17 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     permission::{Keyboard, Verdict, cast, vote_for},
     printer::{Printer, View, show_request, text},
-    route,
 };
 use crate::{
     cli::{Permissions, PromptOptions},
-    client::{Client, Event, Follower, choose, is_not_found, short_id},
+    client::{Client, Event, Follower, Refused, choose, is_not_found, route, short_id},
     terminal::{self, DIM, PLAIN},
 };
 
 /// How long the daemon may be away in the middle of a turn.
 const PATIENCE: Duration = Duration::from_secs(10);
+const RELOAD_FAILED: &str = "reload_failed";
+const ALLOW_LOSS: &str = "try again, or pass --allow-context-loss to go on without the agent's memory";
 const INTERRUPTED: u8 = 130;
 
 struct Turn {
@@ -55,8 +56,8 @@ pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
     let (session, handle) = open_session(&client, &options).await?;
 
     let mut interrupts = signal(SignalKind::interrupt())?;
-    let accepted: AcceptedPrompt =
-        client.post(&route(&session, "prompt"), &json!({ "prompt": [{ "type": "text", "text": text }] })).await?;
+    let body = json!({ "prompt": [{ "type": "text", "text": text }], "allowContextLoss": options.allow_context_loss });
+    let accepted: AcceptedPrompt = client.post(&route(&session, "prompt"), &body).await?;
     let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
     let mut turn = Turn {
         follower: Follower::new(
@@ -122,14 +123,18 @@ impl Turn {
         if event.prompt_id.as_ref() != Some(&self.prompt) && event.kind != "agent_context_lost" {
             return Ok(None);
         }
-        self.printer.print(event)?;
+        let request = self.follower.open_request(event).await?;
+        self.printer.print(event, request.as_slice())?;
+        if let Some(request) = request {
+            self.meet(request).await?;
+        }
         match event.kind.as_str() {
             "turn_complete" => return Ok(Some(text(&event.data, "stopReason"))),
             "turn_error" => {
                 self.printer.end_line()?;
-                bail!("the turn failed: {}", text(&event.data, "message"));
+                let advice = (text(&event.data, "code") == RELOAD_FAILED).then(|| format!("; {ALLOW_LOSS}"));
+                bail!("the turn failed: {}{}", text(&event.data, "message"), advice.unwrap_or_default());
             }
-            "permission_request" => self.meet(&event.data).await?,
             "permission_resolved" => {
                 self.questions.retain(|request| request.request_id.as_str() != text(&event.data, "requestId"))
             }
@@ -138,21 +143,14 @@ impl Turn {
         Ok(None)
     }
 
-    async fn meet(&mut self, asked: &RawObject) -> anyhow::Result<()> {
-        let status: SessionSummary = self.follower.client.get(&route(&self.session, "status")).await?;
-        // A rule or another client may have settled it already.
-        let open = status
-            .pending_interactions
-            .into_iter()
-            .find(|request| request.request_id.as_str() == text(asked, "requestId"));
-        let Some(request) = open else { return Ok(()) };
+    async fn meet(&mut self, request: PendingInteraction) -> anyhow::Result<()> {
         match self.permissions {
             Permissions::Allow => self.answer(&request, vote_for(&request, Verdict::Allow(Vec::new())).ok()).await,
             Permissions::Deny => self.answer(&request, vote_for(&request, Verdict::Deny).ok()).await,
             Permissions::Wait => self.answer(&request, None).await,
             Permissions::Ask => {
                 if self.shows_json {
-                    show_request(&asked.get("toolCall").unwrap_or_default());
+                    show_request(&request);
                 }
                 self.questions.push_back(request);
                 Ok(())
@@ -194,7 +192,7 @@ impl Turn {
 
 /// A live session, and a short name for it.
 async fn open_session(client: &Client, options: &PromptOptions) -> anyhow::Result<(SessionId, String)> {
-    let sessions = client.sessions().await?;
+    let sessions = client.candidates(options.session.as_deref()).await?;
     let id = if options.new || (sessions.is_empty() && options.session.is_none()) {
         let created: RawObject =
             client.post("/session", &json!({ "sessionScope": if options.new { "thread" } else { "single" } })).await?;
@@ -202,12 +200,21 @@ async fn open_session(client: &Client, options: &PromptOptions) -> anyhow::Resul
     } else {
         let session = choose(&sessions, options.session.as_deref())?;
         if !session.is_live {
-            client.post::<RawObject>(&route(&session.session_id, "resume"), &json!({})).await?;
+            resume(client, &session.session_id, options).await?;
         }
         session.session_id.clone()
     };
     let handle = short_id(&sessions, &id);
     Ok((id, handle))
+}
+
+async fn resume(client: &Client, session: &SessionId, options: &PromptOptions) -> anyhow::Result<()> {
+    let body = json!({ "allowContextLoss": options.allow_context_loss });
+    let Err(error) = client.post::<RawObject>(&route(session, "resume"), &body).await else { return Ok(()) };
+    match error.downcast_ref::<Refused>() {
+        Some(refused) if refused.code.as_deref() == Some(RELOAD_FAILED) => bail!("{refused}; {ALLOW_LOSS}"),
+        _ => Err(error),
+    }
 }
 
 fn read_stdin() -> io::Result<String> {

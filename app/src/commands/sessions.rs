@@ -1,24 +1,18 @@
-//! `ls`, `watch`, `cancel`, `export` and `rm`.
+//! `ls`, `watch`, `cancel` and `rm`.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    path::PathBuf,
-};
+use std::io::{self, Write};
 
 use acpd_core::session::{Deletions, SessionSummary};
 use acpd_ports::{Epoch, RawJson};
-use anyhow::{Context, bail};
+use anyhow::bail;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    printer::{Printer, View},
-    route,
-};
+use super::printer::{Printer, View};
 use crate::{
-    cli::{EXPORT_FORMATS, SessionChoice},
-    client::{Client, Event, Follower, choose, short_id},
+    cli::SessionChoice,
+    client::{Client, Event, Follower, choose, route, short_id},
     terminal::{self, DIM, PLAIN},
 };
 
@@ -32,8 +26,12 @@ pub(super) async fn list(client: &Client, as_json: bool) -> anyhow::Result<()> {
         return Ok(());
     }
     let row = |session: &SessionSummary| {
-        let name = session.display_name.clone().or_else(|| session.first_prompt.clone()).unwrap_or_default();
-        [short_id(&sessions, &session.session_id), state_of(session).to_owned(), minute_of(session.active_at()), name]
+        [
+            short_id(&sessions, &session.session_id),
+            state_of(session).to_owned(),
+            minute_of(session.active_at()),
+            subject_of(session),
+        ]
     };
     Ok(terminal::table(["SESSION", "STATE", "ACTIVE (UTC)", "NAME"], sessions.iter().map(row))?)
 }
@@ -48,7 +46,8 @@ struct History {
 }
 
 pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Result<()> {
-    let (client, session) = find(&choice).await?;
+    let client = Client::new(&choice.target)?;
+    let session = client.session(choice.prefix.as_deref()).await?;
     let mut printer = Printer::new(if as_json { View::Json } else { View::Conversation });
     let mut history: History = client.get(&route(&session.session_id, "history")).await?;
     if as_json && session.is_live {
@@ -58,11 +57,13 @@ pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Resul
     for event in
         history.compacted_replay.into_iter().chain(history.live_journal).filter_map(|json| Event::parse(json.into()))
     {
-        printer.print(&event)?;
+        printer.print(&event, &session.pending_interactions)?;
     }
     let mut follower = Follower::new(client, session.session_id, (history.last_event_id, history.event_epoch), None);
     while let Some(event) = follower.next().await? {
-        printer.print(&event)?;
+        // The event alone will do if the daemon has just gone.
+        let request = follower.open_request(&event).await.unwrap_or_default();
+        printer.print(&event, request.as_slice())?;
     }
     printer.end_line()?;
     terminal::note(DIM, "The session is closed.");
@@ -70,32 +71,22 @@ pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Resul
 }
 
 pub(super) async fn cancel(choice: SessionChoice) -> anyhow::Result<()> {
-    let (client, session) = find(&choice).await?;
+    let client = Client::new(&choice.target)?;
+    let sessions = client.sessions().await?;
+    let session = choose(&sessions, choice.prefix.as_deref())?;
     if session.is_live {
         client.call(Method::POST, &route(&session.session_id, "cancel")).await?;
     }
-    let outcome = if session.has_active_prompt { "Cancelled the turn of" } else { "No turn is running in" };
-    terminal::note(PLAIN, &format!("{outcome} the session {}.", session.session_id));
-    Ok(())
-}
-
-pub(super) async fn export(choice: SessionChoice, format: Option<&str>, output: Option<PathBuf>) -> anyhow::Result<()> {
-    let extension = output.as_ref().and_then(|file| file.extension()).unwrap_or_default();
-    let format =
-        format.or(EXPORT_FORMATS.into_iter().find(|known| extension.eq_ignore_ascii_case(known))).unwrap_or("md");
-    let (client, session) = find(&choice).await?;
-    if session.is_live && session.first_prompt.is_none() {
-        bail!("the session {} has had no prompt yet, so there is nothing to export", session.session_id);
+    if session.has_active_prompt {
+        terminal::note(PLAIN, &format!("Cancelled the turn of the session {}.", session.session_id));
+        return Ok(());
     }
-    let text =
-        client.call(Method::GET, &route(&session.session_id, &format!("export?format={format}"))).await?.text().await?;
-    let shown = match output {
-        Some(file) => return std::fs::write(&file, text).with_context(|| format!("cannot write {}", file.display())),
-        None if format.starts_with("json") => terminal::tame_json(&text),
-        None => terminal::tame(&text),
-    };
-    let end = if io::stdout().is_terminal() && !shown.ends_with('\n') { "\n" } else { "" };
-    Ok(write!(io::stdout(), "{shown}{end}")?)
+    terminal::note(PLAIN, &format!("No turn is running in the session {}.", session.session_id));
+    for other in sessions.iter().filter(|other| other.has_active_prompt) {
+        let id = short_id(&sessions, &other.session_id);
+        terminal::note(PLAIN, &format!("One is running in {id}; `acpd cancel {id}` ends it."));
+    }
+    Ok(())
 }
 
 pub(super) async fn remove(client: &Client, prefixes: &[String]) -> anyhow::Result<()> {
@@ -112,14 +103,17 @@ pub(super) async fn remove(client: &Client, prefixes: &[String]) -> anyhow::Resu
     }
 }
 
-async fn find(choice: &SessionChoice) -> anyhow::Result<(Client, SessionSummary)> {
-    let client = Client::new(&choice.target)?;
-    let session = choose(&client.sessions().await?, choice.prefix.as_deref())?.clone();
-    Ok((client, session))
+/// Its name, and what it waits for or why it cannot be read.
+fn subject_of(session: &SessionSummary) -> String {
+    let name = session.display_name.as_ref().or(session.first_prompt.as_ref()).cloned();
+    let request = session.pending_interactions.first().and_then(|request| request.title.as_ref());
+    let remark = request.map(|title| format!("asks: {title}")).or_else(|| session.error.clone());
+    name.into_iter().chain(remark).collect::<Vec<_>>().join(" · ")
 }
 
 fn state_of(session: &SessionSummary) -> &'static str {
     match session {
+        SessionSummary { error: Some(_), .. } => "damaged",
         SessionSummary { pending_interaction_count: 1.., .. } => "waiting",
         SessionSummary { has_active_prompt: true, .. } => "running",
         SessionSummary { has_turn_error: true, .. } => "failed",

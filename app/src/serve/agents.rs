@@ -29,8 +29,18 @@ pub(super) struct Choice {
 struct Profile {
     command: &'static [&'static str],
     install: &'static str,
-    /// The context file and the user's folder for it, if they are not Qwen Code's.
-    context: Option<(&'static str, &'static str)>,
+    /// `None` if it is Qwen Code's.
+    context: Option<Context>,
+}
+
+/// Where an agent reads its instructions.
+#[derive(Clone, Copy)]
+struct Context {
+    file: &'static str,
+    /// The user's folder for it, from the home folder.
+    folder: &'static str,
+    /// The variable that moves that folder, and the way from its value.
+    moved_by: (&'static str, &'static str),
 }
 
 impl KnownAgent {
@@ -40,13 +50,27 @@ impl KnownAgent {
             Self::Claude => (
                 &["claude-agent-acp"],
                 "npm install -g @agentclientprotocol/claude-agent-acp",
-                Some(("CLAUDE.md", ".claude")),
+                Some(Context { file: "CLAUDE.md", folder: ".claude", moved_by: ("CLAUDE_CONFIG_DIR", "") }),
             ),
-            Self::Codex => (&["codex-acp"], "npm install -g @zed-industries/codex-acp", Some(("AGENTS.md", ".codex"))),
-            Self::Opencode => {
-                (&["opencode", "acp"], "npm install -g opencode-ai", Some(("AGENTS.md", ".config/opencode")))
-            }
-            Self::Gemini => (&["gemini", "--acp"], "npm install -g @google/gemini-cli", Some(("GEMINI.md", ".gemini"))),
+            Self::Codex => (
+                &["codex-acp"],
+                "npm install -g @agentclientprotocol/codex-acp",
+                Some(Context { file: "AGENTS.md", folder: ".codex", moved_by: ("CODEX_HOME", "") }),
+            ),
+            Self::Opencode => (
+                &["opencode", "acp"],
+                "npm install -g opencode-ai",
+                Some(Context {
+                    file: "AGENTS.md",
+                    folder: ".config/opencode",
+                    moved_by: ("XDG_CONFIG_HOME", "opencode"),
+                }),
+            ),
+            Self::Gemini => (
+                &["gemini", "--acp"],
+                "npm install -g @google/gemini-cli",
+                Some(Context { file: "GEMINI.md", folder: ".gemini", moved_by: ("GEMINI_CLI_HOME", ".gemini") }),
+            ),
             Self::Demo => return None,
         };
         Some(Profile { command, install, context })
@@ -88,9 +112,15 @@ impl Choice {
         })
     }
 
-    pub(super) fn adjust(&self, layout: &mut AgentFileLayout, home: &Path) {
-        if let Some((file, folder)) = self.profile().and_then(|profile| profile.context) {
-            (layout.context_file, layout.global_context_folder) = (Some(file.to_owned()), home.join(folder));
+    pub(super) fn adjust(&self, layout: &mut AgentFileLayout, home: &Path, workspace: &Path) {
+        if let Some(context) = self.profile().and_then(|profile| profile.context) {
+            let (variable, below) = context.moved_by;
+            layout.context_file = Some(context.file.to_owned());
+            layout.global_context_folder = match std::env::var_os(variable).filter(|value| !value.is_empty()) {
+                // The agent starts in the workspace, so a relative path does too.
+                Some(moved) => workspace.join(moved).join(below).components().collect(),
+                None => home.join(context.folder),
+            };
             layout.ignores_qwen_folder = self.known.map(KnownAgent::name);
         }
     }

@@ -16,7 +16,7 @@ use acpd_core::{
 use anyhow::{Context, anyhow, bail, ensure};
 
 use super::flags::{Flags, LimitFlags, NetworkFlags};
-use crate::cli::token_from;
+use crate::token::token_from;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -85,7 +85,11 @@ fn http(flags: &NetworkFlags, has_token: bool) -> anyhow::Result<HttpOptions> {
 }
 
 fn rules(file: &Path) -> anyhow::Result<PermissionRules> {
-    Ok(PermissionRules::parse(&encoding_rs::UTF_8.decode(&fs::read(file)?).0)?)
+    let rules = PermissionRules::parse(&encoding_rs::UTF_8.decode(&fs::read(file)?).0)?;
+    for warning in rules.warnings() {
+        tracing::warn!("the permission rules {}: {warning}", file.display());
+    }
+    Ok(rules)
 }
 
 fn providers(files: &[PathBuf], home: &Path) -> anyhow::Result<Vec<AuthProvider>> {
@@ -93,6 +97,9 @@ fn providers(files: &[PathBuf], home: &Path) -> anyhow::Result<Vec<AuthProvider>
     for file in files {
         let unusable = |cause: &str| anyhow!("cannot use the auth provider {}: {cause}", file.display());
         let provider = OAuthProvider::read(file).map_err(|cause| unusable(&cause))?;
+        for key in provider.unknown_keys() {
+            tracing::warn!("the auth provider {}: the key {key} is unknown, and is ignored", file.display());
+        }
         if providers.iter().any(|other| other.id == provider.id) {
             return Err(unusable(&format!("the id {} is used twice", provider.id)));
         }

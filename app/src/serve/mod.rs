@@ -33,13 +33,13 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let state_root = state::root(flags.state_dir.as_deref())?;
     let mut state = StateFolder::lock(&state_root, &workspace)?;
     let listener = listen(&flags.network).await?;
-    let store = SqliteStore::open(&state.journal())?;
+    let store = SqliteStore::open(&state.journal())?.with_reserve(&state_root.join("reserve"));
     let private = state.path.parent().filter(|root| *root != &*workspace).unwrap_or(&state.path);
     let filesystems = ConfinedFileSystems::new(&workspace, Some(private))
         .with_context(|| format!("cannot open {}", workspace.display()))?;
 
     let agent = agents::Choice::new(flags.agent, flags.command, &state.path)?;
-    agent.adjust(&mut config.layout, &home);
+    agent.adjust(&mut config.layout, &home, &workspace);
     config.layout.context_file = flags.context_file.or(config.layout.context_file);
     let launcher = agent.launcher(&workspace, &state.path)?;
     let missing = launcher.locate().err();
@@ -63,7 +63,12 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         tracing::warn!("no browser could be opened: {error}");
     }
 
+    let tidy_up = tokio::spawn({
+        let store = store.clone();
+        async move { store.finish_deletions().await }
+    });
     daemon.run(stop).await;
+    tidy_up.abort();
     if let Err(error) = store.close().await {
         tracing::warn!("{error}");
     }
