@@ -11,12 +11,14 @@ const LINES_AT_ONCE = 1000;
  * @param {ToolContent} change
  * @returns {HTMLElement}
  */
-export function proposedDiff({ path, oldText, newText }) {
+export function proposedDiff({ path, oldText, newText, replacesFile }) {
   /** @type {Promise<{ hunks: Hunk[] }>} */
   const diff = post('render/diff', { oldText: oldText ?? '', newText: newText ?? '' });
   const root = `${daemon.about?.workspaceCwd}/`;
   const name = String(path).startsWith(root) ? String(path).slice(root.length) : String(path);
-  const caption = el('figcaption', {}, name, oldText == null && el('span', 'muted', ' (new file)'));
+  // Some agents give no old text for a file that they overwrite, so its lack does not mean a new file.
+  const remark = replacesFile ? ' (replaces a file whose text cannot be shown)' : ' (the whole file)';
+  const caption = el('figcaption', {}, name, (replacesFile || oldText == null) && el('span', 'muted', remark));
   return el('figure', 'change', caption, later(diff.then(({ hunks }) => [diffLines(hunks)])));
 }
 

@@ -45,6 +45,8 @@ interface ToolContent {
   path?: string;
   oldText?: string | null;
   newText?: string;
+  /** The file exists, but its text cannot be shown. */
+  replacesFile?: boolean;
 }
 
 interface ContentBlock {

@@ -9,6 +9,7 @@ mod jsonrpc;
 mod pool;
 mod status;
 mod sync;
+mod this_process;
 
 pub use driven::{
     child::{CommandLauncher, TOKEN_VARIABLES},

@@ -125,8 +125,9 @@ impl Setup {
 
     /// It exists once the daemon has been started.
     pub fn state_folder(&self) -> PathBuf {
-        let mut folders = fs::read_dir(self.home.join(".local/state/acpd")).expect("the state root");
-        folders.next().expect("one state folder").expect("its entry").path()
+        let entries = fs::read_dir(self.home.join(".local/state/acpd")).expect("the state root");
+        let mut paths = entries.flatten().map(|entry| entry.path());
+        paths.find(|path| path.to_string_lossy().contains("/acpd/workspace-")).expect("a state folder")
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -150,6 +151,14 @@ impl Setup {
 impl Daemon {
     pub fn workspace(&self) -> &Path {
         &self.setup.workspace
+    }
+
+    /// The most memory that it has held.
+    pub fn peak_megabytes(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id().expect("it runs")));
+        let status = status.expect("its status");
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
+        peak.and_then(|kilobytes| kilobytes.parse::<u64>().ok()).expect("its peak") >> 10
     }
 
     /// Sends SIGTERM, and waits for the exit.

@@ -12,7 +12,7 @@ const RETRY_MS = 400;
  */
 
 /**
- * Resolves when `signal` aborts, and rejects if there is no such session.
+ * Resolves when `signal` aborts, and rejects if there is no such session, or it cannot be read.
  * @param {string} sessionId
  * @param {Reader} reader
  * @param {AbortSignal} signal
@@ -36,7 +36,7 @@ export async function follow(sessionId, reader, signal) {
     if (position && summary?.isLive && !signal.aborted) {
       const [from, connection] = [position, new AbortController()];
       const receive = (/** @type {SessionEvent[]} */ events) => {
-        if (events[0]?.type === 'state_resync_required') {
+        if (events.some(({ type }) => type === 'state_resync_required' || type === 'stream_error')) {
           position = undefined;
           return connection.abort();
         }
@@ -59,20 +59,9 @@ export async function follow(sessionId, reader, signal) {
  */
 async function historyOf(sessionId) {
   try {
-    /** @type {SessionHistory} */
-    const history = await get(inSession(sessionId, 'history'));
-    const [first, second] = history.compactedReplay;
-    if (first?.type === 'history_truncated' && !second && !history.liveJournal.length) {
-      // The last turn alone is too long for a history, so its end is shown.
-      /** @type {{ events: { data: Update }[] }} */
-      const page = await get(inSession(sessionId, 'transcript'), { direction: 'backward', limit: '500' });
-      history.compactedReplay.push(
-        ...page.events.map(({ data }) => ({ type: 'session_update', data: { update: data } })),
-      );
-    }
-    return history;
+    return await get(inSession(sessionId, 'history'));
   } catch (error) {
-    if (error instanceof Refusal && error.status === 404) throw error;
+    if (error instanceof Refusal && [404, 500].includes(error.status)) throw error;
     return undefined;
   }
 }

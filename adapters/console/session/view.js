@@ -74,8 +74,9 @@ export function sessionView(sessionId, signal) {
   const reset = () => {
     timeline = new Timeline();
   };
-  follow(sessionId, { reset, receive }, signal).catch(() => {
-    fill(page, el('p', 'note', 'There is no such session. It may have been deleted.'));
+  follow(sessionId, { reset, receive }, signal).catch((/** @type {import('../api.js').Refusal} */ error) => {
+    const note = error.status === 404 ? 'There is no such session. It may have been deleted.' : error.message;
+    fill(page, el('p', 'note', note));
     footer.remove();
   });
   onChange(() => {

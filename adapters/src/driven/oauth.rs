@@ -131,7 +131,7 @@ impl DeviceFlowProvider for OAuthProvider {
 /// A client for `url`. What goes to this machine never goes through a proxy, and needs no certificates unless it is TLS.
 pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
     // An embedder may have chosen a provider already.
-    drop(super::system::crypto_provider().install_default());
+    drop(crate::this_process::crypto_provider().install_default());
     let builder = reqwest::Client::builder();
     match (is_loopback(url), url.scheme()) {
         (true, "http") => builder.no_proxy().tls_certs_only([]),

@@ -1,18 +1,17 @@
 //! The clock, randomness, and facts about this process.
 
-use std::time::SystemTime;
-
 use acpd_ports::{Clock, HostInfo, IdSource, Timestamp};
 use async_trait::async_trait;
 use ring::rand::SystemRandom;
 
 use super::child::CommandLauncher;
+use crate::this_process;
 
 pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
-        Timestamp(0).plus(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+        this_process::now()
     }
 }
 
@@ -39,7 +38,7 @@ impl HostInfo for ThisHost {
     }
 
     fn resident_bytes(&self) -> Option<u64> {
-        resident_bytes()
+        this_process::resident_bytes()
     }
 
     fn agent_program(&self) -> Result<String, String> {
@@ -53,17 +52,4 @@ impl HostInfo for ThisHost {
     async fn git_version(&self) -> Option<String> {
         super::git::version().await
     }
-}
-
-pub(crate) fn resident_bytes() -> Option<u64> {
-    let pages: u64 = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * rustix::param::page_size() as u64)
-}
-
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but it is small and builds with a C compiler alone"
-)]
-pub(crate) fn crypto_provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }

@@ -1,4 +1,6 @@
 //! A plain ACP agent that does what its prompt says. A prompt is a JSON list of [`Step`]s; other text is echoed.
+//!
+//! While its folder has a file `refusal`, it answers a resume with that error.
 
 use std::{
     collections::HashMap,
@@ -31,6 +33,10 @@ enum Step {
     Env(String),
     /// Says its own process id, and that of a child in a session of its own.
     Spawn,
+    /// Says the mode that this process has for the session.
+    Mode,
+    /// Says this text this many times, in one chunk.
+    Repeat(String, usize),
     /// Waits for a cancel.
     Hang,
     /// Writes this to stderr, and exits with 3.
@@ -39,6 +45,9 @@ enum Step {
 
 /// Those who wait for a response or a cancel, by request or session id.
 static WAITING: Mutex<Option<HashMap<String, oneshot::Sender<Value>>>> = Mutex::new(None);
+
+/// Forgotten with the process, as real agents do.
+static MODE: Mutex<Value> = Mutex::new(Value::Null);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
@@ -57,7 +66,14 @@ async fn main() -> anyhow::Result<()> {
             Some("session/new") => send(
                 json!({ "id": id, "result": { "sessionId": format!("{:016x}", fastrand::u64(..)), "modes": modes } }),
             ),
-            Some("session/resume" | "session/set_mode") => send(json!({ "id": id, "result": { "modes": modes } })),
+            Some("session/resume") => match std::fs::read("refusal") {
+                Ok(error) => send(json!({ "id": id, "error": serde_json::from_slice::<Value>(&error)? })),
+                Err(_) => send(json!({ "id": id, "result": { "modes": modes } })),
+            },
+            Some("session/set_mode") => {
+                *MODE.lock().expect("one thread") = message["params"]["modeId"].clone();
+                send(json!({ "id": id, "result": {} }));
+            }
             Some("session/prompt") => {
                 let text = message["params"]["prompt"][0]["text"].as_str().unwrap_or_default();
                 let (steps, cancelled) =
@@ -87,7 +103,9 @@ async fn run(session: &str, steps: Vec<Step>) {
             Step::Raw(line) => println!("{line}"),
             Step::Flood(count) => (0..count).for_each(|number| say(format!("{number} "))),
             Step::Permission(mut call) => {
-                call["toolCallId"] = fastrand::u64(..).to_string().into();
+                if call["toolCallId"].is_null() {
+                    call["toolCallId"] = fastrand::u64(..).to_string().into();
+                }
                 let options = ["allow_always", "allow_once", "reject_once"]
                     .map(|kind| json!({ "optionId": kind, "name": kind, "kind": kind }));
                 let answer =
@@ -103,6 +121,8 @@ async fn run(session: &str, steps: Vec<Step>) {
                     Command::new("setsid").args(["sleep", "600"]).stdin(Stdio::null()).spawn().map(|child| child.id());
                 say(format!("{} {}", std::process::id(), child.expect("setsid is installed")));
             }
+            Step::Mode => say(MODE.lock().expect("one thread").as_str().unwrap_or("default").to_owned()),
+            Step::Repeat(text, count) => say(text.repeat(count)),
             Step::Hang => std::future::pending().await,
             Step::Crash(last_words) => {
                 eprintln!("{last_words}");

@@ -103,7 +103,8 @@ async fn a_prompter_cannot_get_round_the_approval() {
 
     admin.vote(&request, "allow_once").await;
     assert_eq!(events.next_of("permission_resolved").await["data"]["voterTokenName"], "lead");
-    assert!(daemon.setup.run(&["audit"]).await.1.contains("lead  permission  allow_once"));
+    let trail = daemon.setup.run(&["audit"]).await.1;
+    assert!(trail.split_whitespace().collect::<Vec<_>>().join(" ").contains("lead permission allow_once"), "{trail}");
 }
 
 #[tokio::test]

@@ -2,13 +2,18 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
 mod access;
+mod approvals;
 mod commands;
+mod connect;
 mod deployment;
 mod device_flow;
 mod durability;
 mod editors;
 mod filesystem;
 mod git;
+mod history;
+mod journal_contract;
+mod recovery;
 mod rules;
 mod sessions;
 mod starting;

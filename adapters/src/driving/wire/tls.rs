@@ -25,7 +25,7 @@ impl Tls {
             .ok_or_else(|| flaw(certificate, "it holds no PEM certificate".to_owned()))?;
         let secret = PrivateKeyDer::from_pem_slice(pem(key)?.as_bytes())
             .map_err(|_| flaw(key, "it holds no unencrypted PEM private key".to_owned()))?;
-        let mut config = ServerConfig::builder_with_provider(Arc::new(crate::driven::system::crypto_provider()))
+        let mut config = ServerConfig::builder_with_provider(Arc::new(crate::this_process::crypto_provider()))
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
             .map_err(|error| flaw(key, format!("it does not go with {}: {error}", certificate.display())))?;

@@ -1,6 +1,8 @@
 use std::collections::HashMap;
 
-use acpd_ports::{AgentExit, RawObject, StorageError};
+use std::time::Duration;
+
+use acpd_ports::{AgentError, AgentExit, RawObject, StorageError};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
@@ -12,6 +14,8 @@ struct Rig {
     session: Session,
     now: Moment,
     record: SessionRecord,
+    details: SessionDetails,
+    generation: Generation,
     events: Vec<Value>,
     effects: Vec<Effect>,
     counter: u32,
@@ -21,27 +25,37 @@ impl Rig {
     fn new(limits: SessionLimits) -> Self {
         let instant = Instant::now();
         let now = Moment { instant, wall: Timestamp(0), unwatched_since: Some(instant) };
-        let session = Session::new("s".into(), "e".into(), "s".into(), Arc::new(limits), now);
+        let session =
+            Session::new("s".into(), "e".into(), "s".into(), SessionDetails::default(), Arc::new(limits), now);
         let mut rig = Self {
             record: session.record().clone(),
+            details: session.details().clone(),
+            generation: Generation(0),
             session,
             now,
             events: Vec::new(),
             effects: Vec::new(),
             counter: 0,
         };
-        rig.step(Self::hold);
+        rig.attach(None);
         rig
     }
 
-    fn hold(session: &mut Session) {
-        session.held("s".into(), &RawJson::of(&json!({})), None);
+    /// A new process of the agent takes the session up, in its default mode.
+    fn attach(&mut self, replay: Option<Replay>) {
+        self.generation.0 += 1;
+        let modes = ["default", "plan"].map(|id| json!({ "id": id, "name": id }));
+        let result = RawJson::of(&json!({ "modes": { "currentModeId": "default", "availableModes": modes } }));
+        let opening =
+            Opening { generation: self.generation, agent_session: "s".into(), result, memory: Memory::Kept, replay };
+        self.step(|session| session.opened(opening, Vec::new()));
     }
 
     fn step<T>(&mut self, input: impl FnOnce(&mut Session) -> T) -> T {
         self.session.set_time(self.now);
         let result = input(&mut self.session);
-        if let Some(commit) = self.session.take_commit() {
+        if let Some(Step { commit, details, .. }) = self.session.take_step() {
+            self.details = details.unwrap_or(self.details.clone());
             self.events.extend(
                 commit
                     .events
@@ -58,7 +72,7 @@ impl Rig {
     fn step_unstored(&mut self, input: impl FnOnce(&mut Session)) {
         let checkpoint = self.session.checkpoint();
         input(&mut self.session);
-        self.session.take_commit();
+        self.session.take_step();
         self.session.roll_back(checkpoint, &StorageError::Unavailable("full".to_owned()));
         self.effects.extend(self.session.take_effects());
     }
@@ -66,7 +80,8 @@ impl Rig {
     fn crash(&mut self) {
         let stored =
             StoredSession { record: self.record.clone(), agent_state: None, last_event_id: self.events.len() as u64 };
-        self.session = Session::restore("s".into(), stored, self.session.limits.clone(), self.now);
+        self.session =
+            Session::restore("s".into(), stored, Some(self.details.clone()), self.session.limits.clone(), self.now);
         self.step(|_| ());
     }
 
@@ -85,6 +100,7 @@ impl Rig {
             blocks,
             extra: RawObject::default(),
             deadline: deadline.map(Duration::from_secs),
+            context_loss: ContextLoss::Refused,
             report: None,
         }
     }
@@ -123,8 +139,27 @@ impl Rig {
     fn sent(&self) -> Vec<PromptId> {
         self.effects
             .iter()
-            .filter_map(|effect| if let Effect::Prompt(id, _) = effect { Some(id.clone()) } else { None })
+            .filter_map(|effect| {
+                if let Effect::Send { message: ForAgent::Prompt { id, .. }, .. } = effect {
+                    Some(id.clone())
+                } else {
+                    None
+                }
+            })
             .collect()
+    }
+
+    fn messages(&self) -> Vec<&ForAgent> {
+        let message = |effect| if let &Effect::Send { ref message, .. } = effect { Some(message) } else { None };
+        self.effects.iter().filter_map(message).collect()
+    }
+
+    fn say(&mut self, text: &str) {
+        let update = json!({ "sessionUpdate": "agent_message_chunk", "content": { "type": "text", "text": text } });
+        let params = RawJson::of(&json!({ "sessionId": "s", "update": update }));
+        self.step(|session| {
+            session.agent_updates(vec![Update { kind: UpdateKind::named("agent_message_chunk"), params }])
+        });
     }
 
     fn count(&self, types: &[&str], key: &str) -> HashMap<String, usize> {
@@ -187,7 +222,7 @@ async fn the_agent_hears_of_a_cancel_before_its_request_is_withdrawn() {
     rig.prompt(None).unwrap();
     rig.ask();
     rig.cancel();
-    assert!(matches!(rig.effects[..], [Effect::Prompt(..), Effect::Cancel, Effect::Answer(..)]));
+    assert!(matches!(rig.messages()[..], [ForAgent::Prompt { .. }, ForAgent::Cancel, ForAgent::Answer { .. }]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -196,7 +231,7 @@ async fn an_approval_that_cannot_be_stored_never_reaches_the_agent() {
     let request = rig.ask();
     let vote = Vote { outcome: Outcome::Selected { option_id: "yes".to_owned() }, answers: None };
     rig.step_unstored(|session| session.vote(&request, vote, &Actor::default()).unwrap());
-    assert!(matches!(&rig.effects[..], [Effect::Answer(_, answer)] if *answer == RawJson::of(&Vote::CANCELLED)));
+    assert!(matches!(rig.messages()[..], [ForAgent::Answer { vote: Vote { outcome: Outcome::Cancelled, .. }, .. }]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -212,6 +247,60 @@ async fn only_a_session_with_no_turn_and_no_stream_goes_idle() {
     assert_eq!(rig.record.closed_at, None);
     rig.advance(1);
     assert!(rig.record.closed_at.is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_prompt_waits_until_the_agent_has_ended_an_abandoned_turn() {
+    let mut rig = Rig::new(SessionLimits::default());
+    let (abandoned, next) = (rig.prompt(Some(5)).unwrap(), rig.prompt(None).unwrap());
+    rig.advance(5);
+    rig.say("late");
+    assert_eq!(rig.sent(), std::slice::from_ref(&abandoned));
+    assert!(!rig.events.iter().any(|event| event["promptId"] == next.as_str() && event.to_string().contains("late")));
+    rig.answer(&abandoned);
+    assert_eq!(rig.sent(), [abandoned, next]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_after_the_answer_to_a_reload_is_dropped_and_the_prompt_waits_for_its_end() {
+    let mut rig = Rig::new(SessionLimits::default());
+    rig.crash();
+    rig.prompt(None).unwrap();
+    rig.attach(Some(Replay::Drop));
+    rig.say("replayed");
+    assert_eq!(rig.sent(), []);
+    rig.advance(1);
+    assert_eq!(rig.sent().len(), 1);
+    assert!(!rig.events.iter().any(|event| event.to_string().contains("replayed")));
+}
+
+/// A prompt waits while a new process of the agent is asked for the chosen mode.
+fn restoring_plan_mode() -> (Rig, Setting) {
+    let (mut rig, plan) = (Rig::new(SessionLimits::default()), Setting::Mode("plan".to_owned()));
+    let generation = rig.generation;
+    rig.step(|session| session.choose(generation, &plan, &RawObject::default()));
+    rig.crash();
+    rig.prompt(None).unwrap();
+    rig.attach(None);
+    assert!(matches!(rig.messages()[..], [ForAgent::Restore(settings)] if matches!(settings[..], [Setting::Mode(_)])));
+    (rig, plan)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_prompt_runs_once_this_very_process_has_taken_the_chosen_mode() {
+    let (mut rig, plan) = restoring_plan_mode();
+    for (generation, sent) in [(Generation(1), 0), (rig.generation, 1)] {
+        rig.step(|session| session.restored(generation, vec![(plan.clone(), Ok(RawObject::default()))]));
+        assert_eq!(rig.sent().len(), sent);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_prompt_fails_rather_than_run_in_another_mode() {
+    let (mut rig, plan) = restoring_plan_mode();
+    let (generation, refusal) = (rig.generation, AgentError::Exited(AgentExit::default().into()));
+    rig.step(|session| session.restored(generation, vec![(plan, Err(refusal))]));
+    assert_eq!((rig.sent().len(), rig.count(&["turn_error"], "code")["mode_not_restored"]), (0, 1));
 }
 
 proptest! {
@@ -232,7 +321,8 @@ proptest! {
                 7 => drop(requests.get(recent(requests.len())).map(|request| rig.vote(request, "yes"))),
                 8 => rig.advance(number),
                 9 => rig.step(|session| session.agent_exited(AgentExit::default())),
-                10 => rig.step(Rig::hold),
+                10 if !rig.session.is_settled() => rig.attach(None),
+                10 => rig.say("more"),
                 11 => rig.crash(),
                 _ => {
                     let prompt = rig.new_prompt(None);

@@ -1,14 +1,14 @@
 //! A session's events, as server-sent events.
 
 use acpd_core::session::{Delivery, Notice, Signal, Subscriber, Subscription};
-use acpd_ports::{Clock, EventBatch, RawJson, RawObject};
+use acpd_ports::{EventBatch, RawJson, RawObject};
 use bytes::Bytes;
 use futures_util::stream;
 
 use super::*;
 use crate::{
-    driven::system::SystemClock,
     driving::wire::{reply::WithHeader, sse},
+    this_process,
 };
 
 pub(super) fn declare(catalog: &mut Catalog) {
@@ -85,6 +85,6 @@ fn frames_of(batch: &EventBatch) -> Bytes {
 fn frame_of(notice: &Notice) -> Bytes {
     let event: RawObject = RawJson::of(notice).parse().unwrap_or_default();
     let kind = event.text("type").unwrap_or_default();
-    let meta = RawObject::default().with("serverTimestamp", &SystemClock.now().0);
+    let meta = RawObject::default().with("serverTimestamp", &this_process::now().0);
     format!("event: {kind}\ndata: {}\n\n", RawJson::of(&event.with("v", &1).with("_meta", &meta)).as_str()).into()
 }

@@ -1,10 +1,10 @@
 //! The uncommitted changes.
 
 use acpd_core::workspace::{DetailedChanges, FileDiff, GitAnswer};
-use acpd_ports::{Clock, GitStatus};
+use acpd_ports::GitStatus;
 
 use super::*;
-use crate::driven::system::SystemClock;
+use crate::this_process;
 
 pub(super) fn declare(catalog: &mut Catalog) {
     let get = |route, id, summary| Operation::new(route, id, Read, summary).area(Area::Files);
@@ -33,7 +33,7 @@ struct Repository {
 
 async fn status(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Repository>> {
     let value =
-        Repository { status: call.app.workspace.git.status(call.context()).await, computed_at: SystemClock.now().0 };
+        Repository { status: call.app.workspace.git.status(call.context()).await, computed_at: this_process::now().0 };
     ok(Versioned { v: 2, workspace_cwd: call.app.root_text(), value })
 }
 

@@ -1,4 +1,7 @@
-//! The dependency rule, and the core's freedom from I/O.
+//! The dependency rule, the core's freedom from I/O, and the order of modules.
+#![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
+
+mod imports;
 
 use std::{fs, path::Path, process::Command};
 
@@ -6,7 +9,7 @@ use serde_json::Value;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const PURE_LIBRARIES: &str = "async-trait base64 bytes chardetng content_inspector encoding_rs futures-util globset indexmap itoa jiff \
-    jsonc-parser memchr mockall ring schemars serde serde-saphyr serde_json subtle thiserror tokio toml tracing";
+    jsonc-parser memchr mockall percent-encoding ring schemars serde serde-saphyr serde_json subtle thiserror tokio toml tracing";
 
 #[test]
 fn a_crate_names_only_the_crates_inside_it() {
@@ -51,9 +54,35 @@ fn the_workspace_service_never_names_the_bridge() {
 }
 
 #[test]
-fn driven_adapters_never_name_the_core() {
-    let driven = ["child", "fs", "git", "sqlite", "oauth.rs", "system.rs"].map(|name| format!("adapters/src/{name}"));
-    assert_eq!(mentions(&driven.each_ref().map(String::as_str), &["acpd_core"]), [""; 0]);
+fn driven_adapters_name_neither_the_core_nor_a_driving_adapter() {
+    assert_eq!(mentions(&["adapters/src/driven"], &["acpd_core", "driving::"]), [""; 0]);
+}
+
+#[test]
+fn driving_adapters_never_name_a_driven_one() {
+    let modules = imports::Modules::of(&Path::new(ROOT).join("adapters/src"));
+    assert!(!modules.imports().contains(&("driving".to_owned(), "driven".to_owned())));
+}
+
+#[test]
+fn no_modules_import_each_other_in_a_circle() {
+    let circles = ["ports", "core", "adapters", "app"]
+        .map(|name| imports::Modules::of(&Path::new(ROOT).join(name).join("src")).circles());
+    assert_eq!(circles.concat(), [""; 0]);
+}
+
+#[test]
+fn a_circle_is_found_through_a_re_export() {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, text) in [
+        ("lib.rs", "mod a; mod b; mod c; pub use b::B;"),
+        ("a.rs", "use crate::B;"),
+        ("b.rs", "pub struct B; fn f() { super::a::g() }"),
+        ("c.rs", "use crate::{a, b};"),
+    ] {
+        fs::write(folder.path().join(file), text).unwrap();
+    }
+    assert_eq!(imports::Modules::of(folder.path()).circles(), ["a → b", "b → a"]);
 }
 
 fn mentions(places: &[&str], words: &[&str]) -> Vec<String> {
