@@ -25,6 +25,7 @@ use crate::state::{self, Address, StateFolder};
 
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     start_log(flags.log_format);
+    return_large_buffers();
     let stop = stop_signal()?;
     let home = std::env::home_dir().unwrap_or_else(|| "/".into());
     let mut config = config::config(&flags, &home)?;
@@ -117,4 +118,15 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     Ok(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     })
+}
+
+/// Left alone, glibc learns from one large prompt to keep such buffers, and holds tens of megabytes for good.
+fn return_large_buffers() {
+    #[cfg(target_env = "gnu")]
+    #[expect(unsafe_code, reason = "mallopt has no safe wrapper")]
+    // SAFETY: it takes two numbers, and locks the allocator itself.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
 }

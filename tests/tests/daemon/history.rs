@@ -31,17 +31,21 @@ async fn a_huge_turn_is_read_and_exported_in_bounded_memory() {
 }
 
 #[tokio::test]
-async fn a_large_image_does_not_empty_the_history() {
+async fn large_images_neither_add_up_in_memory_nor_empty_the_history() {
     let daemon = Setup::default().start().await;
     let session = daemon.session().await;
     daemon.turn(&session, json!("before")).await;
     let image = json!({ "type": "image", "mimeType": "image/png", "data": "A".repeat(9 << 20) });
     let prompt = json!({ "prompt": [{ "type": "text", "text": "look" }, image] });
-    assert_eq!(daemon.post(&format!("/session/{session}/prompt"), prompt).await.status, 202);
-    wait_for(&daemon, &session, "hasActivePrompt", false).await;
+    for _ in 0..4 {
+        assert_eq!(daemon.post(&format!("/session/{session}/prompt"), prompt.clone()).await.status, 202);
+        wait_for(&daemon, &session, "hasActivePrompt", false).await;
+    }
+    assert_eq!(daemon.get(&format!("/session/{session}/transcript")).await.status, 200);
+    assert!(daemon.peak_megabytes() < MAX_MEGABYTES, "{} MB", daemon.peak_megabytes());
 
     let history = daemon.get(&format!("/session/{session}/history")).await.body;
-    assert_eq!(said(history["compactedReplay"].as_array().unwrap()), "beforelook");
+    assert_eq!(said(history["compactedReplay"].as_array().unwrap()), "beforelooklooklooklook");
 }
 
 #[tokio::test]
