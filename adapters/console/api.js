@@ -32,6 +32,22 @@ export function takeTokenFromLink() {
   return true;
 }
 
+/** @returns {string | undefined} the code of a link `#code=…`, which leaves the address bar and the history */
+export function takeCodeFromLink() {
+  const code = location.hash.match(/^#code=(.*)/)?.[1];
+  if (code !== undefined) history.replaceState(null, '', location.pathname);
+  return code;
+}
+
+/**
+ * Exchanges a code for this tab's token.
+ * @param {string} code
+ * @returns {Promise<void>}
+ */
+export async function logIn(code) {
+  keepToken(/** @type {{ token: string }} */ (await post('login', { code })).token);
+}
+
 /**
  * @param {string} method
  * @param {string} path

@@ -14,7 +14,8 @@ const LINES_AT_ONCE = 1000;
 export function proposedDiff({ path, oldText, newText, replacesFile }) {
   /** @type {Promise<{ hunks: Hunk[] }>} */
   const diff = post('render/diff', { oldText: oldText ?? '', newText: newText ?? '' });
-  const root = `${daemon.about?.workspaceCwd}/`;
+  // Among several workspaces, only the whole path says whose file it is.
+  const root = daemon.workspaces.length > 1 ? '' : `${daemon.about?.workspaceCwd}/`;
   const name = String(path).startsWith(root) ? String(path).slice(root.length) : String(path);
   // Some agents give no old text for a file that they overwrite, so its lack does not mean a new file.
   const remark = replacesFile ? ' (replaces a file whose text cannot be shown)' : ' (the whole file)';

@@ -1,9 +1,9 @@
 // Starts the page, and shows the view that the address names.
 
-import { takeTokenFromLink } from './api.js';
+import { logIn, takeCodeFromLink, takeTokenFromLink } from './api.js';
 import { announceWaiting } from './attention.js';
 import { daemon, onChange, stayConnected } from './daemon.js';
-import { el, fill } from './dom.js';
+import { attempt, el, fill } from './dom.js';
 import { homeView } from './home.js';
 import { sessionView } from './session/view.js';
 import { sidebar } from './sidebar.js';
@@ -40,8 +40,10 @@ function show() {
 
 takeTokenFromLink();
 document.body.append(banner, app);
+const code = takeCodeFromLink();
+if (code !== undefined) await attempt(() => logIn(code));
 addEventListener('hashchange', () => {
-  if (takeTokenFromLink()) return location.reload();
+  if (takeTokenFromLink() || location.hash.startsWith('#code=')) return location.reload();
   if (!shown) return;
   show();
   if (!main.contains(document.activeElement)) main.querySelector('h1')?.focus();

@@ -1,7 +1,7 @@
 // The list of sessions, and the way to the workspace's views.
 
 import { notificationSwitch } from './attention.js';
-import { daemon, may, onChange } from './daemon.js';
+import { daemon, may, onChange, placeOf } from './daemon.js';
 import { arrange, badge, el, fill } from './dom.js';
 import { nameOf, stateOf, when } from './format.js';
 
@@ -48,7 +48,8 @@ function update() {
  */
 function row(session) {
   const item = rows.get(session.sessionId) ?? el('li', {}, el('a', { href: `#/session/${session.sessionId}` }));
-  const shown = [nameOf(session), ...stateOf(session), when(session.updatedAt ?? session.createdAt)];
+  const details = [placeOf(session), when(session.updatedAt ?? session.createdAt)].filter(Boolean).join(' · ');
+  const shown = [nameOf(session), ...stateOf(session), details];
   if (item.dataset.shown !== shown.join() && item.firstElementChild) {
     item.dataset.shown = shown.join();
     fill(

@@ -12,7 +12,7 @@ export function signIn() {
     'sign-in',
     el('img', { src: 'console/icon.svg', alt: '', width: 40, height: 40 }),
     el('h1', {}, 'Sign in to acpd'),
-    el('p', 'muted', 'Use the daemon’s token, or one from acpd token create.'),
+    el('p', 'muted', 'Run acpd open for a link that signs in, or use a token.'),
     el('label', { htmlFor: 'token' }, 'Token'),
     input,
     problem,

@@ -10,8 +10,23 @@ interface About {
   agent: { name?: string; title?: string; version?: string } | null;
 }
 
+interface Workspace {
+  id: string;
+  cwd: string;
+  primary: boolean;
+  displayName?: string;
+  error?: string;
+}
+
+interface Agent {
+  name: string;
+  error?: string;
+}
+
 interface Summary {
   sessionId: string;
+  workspaceId: string;
+  agent: string | null;
   createdAt: string;
   updatedAt?: string;
   displayName?: string;

@@ -12,7 +12,7 @@ mod sync;
 mod this_process;
 
 pub use driven::{
-    child::{CommandLauncher, TOKEN_VARIABLES},
+    child::{AGENT_MARK, CommandLauncher, ConfiguredLauncher, TOKEN_VARIABLES},
     fs::ConfinedFileSystems,
     git::GitProgram,
     oauth::{OAuthProvider, http_client, is_loopback},
@@ -20,7 +20,7 @@ pub use driven::{
     system::{RandomIds, SystemClock, ThisHost},
 };
 pub use driving::{
-    api::Services,
+    api::{DaemonServices, Services},
     http::HttpServer,
     metrics::Metrics,
     render::line_diff,

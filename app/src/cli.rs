@@ -4,15 +4,23 @@ use std::{convert::Infallible, ffi::OsString, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::serve;
+use crate::{background::GivenFlags, client::Target, serve};
 
 pub(crate) const EXPORT_FORMATS: [&str; 4] = ["md", "html", "json", "jsonl"];
 
+const ROLES: [&str; 3] = ["watch", "prompt", "admin"];
+
 const EXAMPLES: &str = "Examples:
-  acpd serve --agent claude          Run Claude in this folder
-  acpd serve -- my-agent --acp       Run any ACP agent
-  acpd prompt \"Fix the tests\"        Prompt it from another shell
-  acpd approve                       Allow what it waits for";
+  acpd up                            Serve this folder, in the background
+  acpd prompt \"Fix the tests\"        Prompt an agent there
+  acpd ls --all                      See what waits, in all projects
+  acpd approve                       Allow it
+  acpd open                          Sign in to the console";
+
+const UP_EXAMPLES: &str = "Examples:
+  acpd up                            With the known agents on PATH, or the last flags
+  acpd up ~/code/app --agent claude --agent codex
+  acpd up -- my-agent --acp";
 
 const PROMPT_EXAMPLES: &str = "Examples:
   acpd prompt \"Explain src/main.rs\"
@@ -21,7 +29,7 @@ const PROMPT_EXAMPLES: &str = "Examples:
 
 It exits with 0 if the turn ends with end_turn, with 130 after Ctrl-C, and else with 1.";
 
-/// Runs an ACP coding agent in a workspace, and shares its sessions with scripts, editors and browsers.
+/// Runs ACP coding agents in your projects, and shares their sessions with scripts, editors and browsers.
 #[derive(Parser)]
 #[command(name = "acpd", version, after_help = EXAMPLES)]
 pub(crate) struct Cli {
@@ -31,9 +39,42 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Run the daemon
+    /// Serve a folder from the background daemon, which is started if need be
+    #[command(after_help = UP_EXAMPLES)]
+    Up {
+        #[arg(value_name = "DIR", default_value = ".")]
+        dir: PathBuf,
+        #[command(flatten)]
+        flags: GivenFlags,
+    },
+    /// Replace the background daemon, with new flags or the last ones
+    Restart {
+        #[command(flatten)]
+        flags: GivenFlags,
+    },
+    /// End the background daemon and its agents
+    Down(StateChoice),
+    /// Take a folder from the background daemon; its history stays
+    Forget {
+        #[arg(value_name = "DIR", default_value = ".")]
+        dir: PathBuf,
+        /// End the turns that run there
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        state: StateChoice,
+    },
+    /// Print the background daemon's log
+    Logs {
+        /// Go on printing what is added
+        #[arg(short, long)]
+        follow: bool,
+        #[command(flatten)]
+        state: StateChoice,
+    },
+    /// Run a daemon in the foreground
     #[command(after_help = serve::EXAMPLES)]
-    Serve(Box<serve::Flags>),
+    Serve(Box<serve::ServeArgs>),
     /// Send a prompt and wait for the turn
     #[command(after_help = PROMPT_EXAMPLES)]
     Prompt(PromptOptions),
@@ -42,6 +83,9 @@ pub(crate) enum Command {
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(acpd completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Be the daemon that `up` starts
+    #[command(hide = true)]
+    BackgroundDaemon,
     /// Be the demo agent on stdio
     #[command(hide = true)]
     DemoAgent {
@@ -52,8 +96,30 @@ pub(crate) enum Command {
 
 #[derive(Subcommand)]
 pub(crate) enum ClientCommand {
+    /// Show the daemon, its workspaces and its agents
+    Status {
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Open the console, with a link that signs in once
+    Open {
+        /// What the sign-in may do
+        #[arg(long, value_parser = ROLES, default_value = "admin")]
+        role: String,
+        /// Draw the link as a QR code, for a phone
+        #[arg(long)]
+        qr: bool,
+        #[command(flatten)]
+        target: Target,
+    },
     /// List the sessions, the latest first
     Ls {
+        /// Those of all workspaces, with the waiting ones first
+        #[arg(long)]
+        all: bool,
         /// Print a JSON array
         #[arg(long)]
         json: bool,
@@ -123,6 +189,9 @@ pub(crate) enum ClientCommand {
         /// The daemon; by default that of the current workspace
         #[arg(value_name = "URL")]
         address: Option<String>,
+        /// The agent for new sessions [default: the daemon's first]
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
         #[command(flatten)]
         target: Target,
     },
@@ -134,7 +203,7 @@ pub(crate) enum TokenCommand {
     Create {
         name: String,
         /// watch reads; prompt also prompts and cancels; admin does everything
-        #[arg(long, value_parser = ["watch", "prompt", "admin"])]
+        #[arg(long, value_parser = ROLES)]
         role: String,
     },
     /// List the tokens
@@ -154,6 +223,9 @@ pub(crate) struct PromptOptions {
     /// The start of a session's id
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+    /// Continue this agent's latest session, or start one with it
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
     /// What to do when the agent asks [default: ask on a terminal, else wait]
     #[arg(long)]
     pub permissions: Option<Permissions>,
@@ -176,30 +248,19 @@ pub(crate) enum Permissions {
 }
 
 #[derive(Args)]
+pub(crate) struct StateChoice {
+    /// Which background daemon, if it was started with this flag
+    #[arg(long, value_name = "DIR", env = "ACPD_STATE_DIR")]
+    pub state_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub(crate) struct SessionChoice {
     /// The start of a session's id [default: the latest]
     #[arg(value_name = "SESSION")]
     pub prefix: Option<String>,
     #[command(flatten)]
     pub target: Target,
-}
-
-/// How a command reaches the daemon.
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Connection", about = None, long_about = None)]
-pub(crate) struct Target {
-    /// The daemon [default: that of the current workspace]
-    #[arg(long, env = "ACPD_URL", global = true)]
-    pub url: Option<String>,
-    /// Its token [env: ACPD_TOKEN]
-    #[arg(long, global = true)]
-    pub token: Option<String>,
-    /// Also trust this PEM certificate
-    #[arg(long, value_name = "FILE", env = "ACPD_CA_CERT", global = true)]
-    pub ca_cert: Option<PathBuf>,
-    /// Where to look for the daemon, if it was started with this flag
-    #[arg(long, value_name = "DIR", env = "ACPD_STATE_DIR", global = true)]
-    pub state_dir: Option<PathBuf>,
 }
 
 /// No real argument can hold it.

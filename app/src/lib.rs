@@ -6,12 +6,13 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use acpd_adapters::{
-    CommandLauncher, ConfinedFileSystems, GitProgram, HttpOptions, HttpServer, Metrics, RandomIds, Services,
-    SqliteStore, SystemClock, ThisHost,
+    CommandLauncher, ConfinedFileSystems, DaemonServices, GitProgram, HttpOptions, HttpServer, Metrics, RandomIds,
+    Services, SqliteStore, SystemClock, ThisHost,
 };
 use acpd_core::{
     Gate, GatePorts, Trust,
     access::Access,
+    daemon::Workspaces,
     session::{AcpSessionBridge, PermissionRules, SessionLimits, SessionPorts},
     workspace::{AgentFileLayout, AuthProvider, DaemonWorkspaceService, WorkspacePorts},
 };
@@ -19,8 +20,6 @@ use acpd_ports::{
     AgentLauncher, AuditLog, Clock, EventJournal, FileSystemFactory, GitRepository, HostInfo, IdSource, TokenStore,
 };
 use tokio::net::TcpListener;
-
-const RETENTION_CHECK_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 /// All that the daemon knows of the world.
 #[derive(Clone)]
@@ -55,7 +54,7 @@ pub struct Config {
 /// A daemon that is ready to serve.
 pub struct Daemon {
     server: HttpServer,
-    bridge: AcpSessionBridge,
+    workspaces: Workspaces,
     retention: Option<Duration>,
 }
 
@@ -100,17 +99,11 @@ impl Config {
 }
 
 impl Daemon {
-    /// Builds the gate, the bridge, the workspace service and the transports, in this order. No agent is started.
+    /// A daemon for one workspace and one agent. It builds the gate, the bridge, the workspace service and the transports, in this order. No agent is started.
     pub async fn new(listener: TcpListener, ports: Ports, config: Config) -> anyhow::Result<Self> {
         let Ports { launcher, journal, audit, tokens, filesystems, git, host, clock, ids } = ports;
         let Config { workspace: root, token, limits, rules, http, layout, auth_providers, new_file_mode, retention } =
             config;
-        let address = listener.local_addr()?.ip();
-        anyhow::ensure!(
-            address.is_loopback() || token.is_some(),
-            "listening on {address} needs a token; pass --token or set ACPD_TOKEN"
-        );
-
         let trust = Trust::load(&*filesystems.host(), &layout.user_folder, &root).await?;
         let gate =
             Gate::new(GatePorts { filesystems, audit: audit.clone(), clock: clock.clone() }, trust, new_file_mode);
@@ -129,33 +122,37 @@ impl Daemon {
         };
         let workspace = DaemonWorkspaceService::new(gate, workspace_ports, layout, auth_providers);
         let access = Access::load(token.as_deref(), tokens, clock, ids).await?.with_audit(audit);
-        let server =
-            HttpServer::new(listener, Services { bridge: bridge.clone(), workspace, access, metrics, root }, http)?;
-        Ok(Self { server, bridge, retention })
+        Self::serving(listener, Services { bridge, workspace, access, metrics, root }.into(), http, retention)
     }
 
-    /// Serves until `stop` resolves, then ends every turn, the agent and the connections.
+    /// A daemon for any number of workspaces. It deletes sessions that have been closed for longer than `retention`.
+    pub fn serving(
+        listener: TcpListener,
+        services: DaemonServices,
+        http: HttpOptions,
+        retention: Option<Duration>,
+    ) -> anyhow::Result<Self> {
+        let address = listener.local_addr()?.ip();
+        anyhow::ensure!(
+            address.is_loopback() || services.access.authenticate(None).is_none(),
+            "listening on {address} needs a token; pass --token or set ACPD_TOKEN"
+        );
+        let workspaces = services.workspaces.clone();
+        Ok(Self { server: HttpServer::for_daemon(listener, services, http)?, workspaces, retention })
+    }
+
+    /// Serves until `stop` resolves, then ends every turn, the agents and the connections.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { server, bridge, retention } = self;
-        let upkeep = tokio::spawn(keep_up(bridge.clone(), retention));
+        let Self { server, workspaces, retention } = self;
+        let upkeep = tokio::spawn({
+            let workspaces = workspaces.clone();
+            async move { workspaces.keep_up(retention).await }
+        });
         let shut_down = async {
             stop.await;
             upkeep.abort();
-            bridge.shutdown().await;
+            workspaces.shutdown().await;
         };
         server.run(shut_down).await;
-    }
-}
-
-async fn keep_up(bridge: AcpSessionBridge, retention: Option<Duration>) {
-    if let Err(error) = bridge.recover().await {
-        tracing::warn!("the sessions cannot be recovered: {error}");
-    }
-    let Some(retention) = retention else { return };
-    loop {
-        if let Err(error) = bridge.delete_expired(retention).await {
-            tracing::warn!("old sessions cannot be deleted: {error}");
-        }
-        tokio::time::sleep(RETENTION_CHECK_INTERVAL).await;
     }
 }

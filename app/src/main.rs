@@ -1,5 +1,6 @@
 //! The `acpd` command.
 
+mod background;
 mod cli;
 mod client;
 mod commands;
@@ -13,6 +14,7 @@ use std::{io, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser, error::ErrorKind};
 use cli::{Cli, Command};
+use client::Client;
 
 /// Reading, writing and searching files. Everything else runs on the main thread.
 const MAX_BLOCKING_THREADS: usize = 8;
@@ -50,7 +52,15 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Prompt(options) => return Box::pin(commands::prompt(options)).await,
-            Command::Serve(flags) => Box::pin(serve::run(*flags)).await,
+            Command::Up { dir, flags } => Box::pin(then_open(flags.opens_console, background::up(&dir, flags))).await,
+            Command::Restart { flags } => Box::pin(then_open(flags.opens_console, background::restart(flags))).await,
+            Command::Down(state) => Box::pin(background::down(state.state_dir.as_deref())).await,
+            Command::Forget { dir, force, state } => {
+                Box::pin(background::forget(&dir, force, state.state_dir.as_deref())).await
+            }
+            Command::Logs { follow, state } => Box::pin(background::logs(state.state_dir.as_deref(), follow)).await,
+            Command::BackgroundDaemon => Box::pin(background::run()).await,
+            Command::Serve(args) => Box::pin(serve::run(*args)).await,
             Command::Client(command) => Box::pin(commands::run(command)).await,
             Command::DemoAgent { memory } => Box::pin(demo::run(memory)).await,
             Command::Completions { shell } => {
@@ -64,6 +74,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     // A read of stdin cannot be cancelled, and is not waited for.
     runtime.shutdown_timeout(Duration::from_millis(100));
     outcome
+}
+
+async fn then_open(is_wanted: bool, start: impl Future<Output = anyhow::Result<Client>>) -> anyhow::Result<()> {
+    let client = start.await?;
+    if is_wanted { commands::open_console(&client).await } else { Ok(()) }
 }
 
 /// clap's message and tips, without its usage.

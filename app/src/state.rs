@@ -1,9 +1,11 @@
-//! The state folder of one workspace: its lock, its journal, and the file by which commands find its daemon.
+//! The state folder of a workspace or of the background daemon: its lock, its journal, and the file by which commands
+//! find the daemon that holds it.
 
 use std::{
     env,
     fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError},
     io,
+    net::SocketAddr,
     os::unix::{
         ffi::OsStrExt,
         fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
@@ -11,7 +13,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail};
+use acpd_ports::ClaimError;
+use anyhow::Context;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
@@ -25,52 +28,97 @@ pub(crate) struct StateFolder {
     address: Option<File>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Address {
+    /// For this machine.
     pub url: String,
     pub token: Option<String>,
     pub pid: u32,
+    #[serde(default)]
+    pub is_background: bool,
+    pub bound: Option<SocketAddr>,
+    /// The first name under which a proxy reaches it.
+    pub public_host: Option<String>,
 }
 
-/// The folder that holds the state folders of all workspaces.
+/// The folder that holds all state folders.
 pub(crate) fn root(flag: Option<&Path>) -> anyhow::Result<PathBuf> {
     let by_convention = || {
         let state_home = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         Some(state_home.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("acpd"))
     };
-    flag.map(Path::to_owned).or_else(by_convention).context("there is no home folder for the state; pass --state-dir")
+    let root = flag.map(Path::to_owned).or_else(by_convention);
+    Ok(real_path(&root.context("there is no home folder for the state; pass --state-dir")?)?)
+}
+
+/// As far as it exists, its links are resolved.
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let resolved =
+        path.ancestors().find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
+    Ok(resolved.unwrap_or(path).components().collect())
+}
+
+/// The workspace's own name, for people, and a hash of its real path.
+pub(crate) fn folder_of(root: &Path, workspace: &Path) -> PathBuf {
+    let name = workspace.file_name().unwrap_or_default().to_string_lossy();
+    let name: String =
+        name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(NAME_CHARS).collect();
+    let hash: String = digest(&SHA256, workspace.as_os_str().as_bytes()).as_ref()[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    root.join(format!("{}-{hash}", if name.is_empty() { "workspace" } else { &name }))
+}
+
+pub(crate) fn background_folder(root: &Path) -> PathBuf {
+    root.join("background")
 }
 
 /// The daemon that serves `folder`, or the nearest folder above it.
 pub(crate) fn find_daemon(root: &Path, folder: &Path) -> Option<Address> {
-    folder.ancestors().find_map(|workspace| {
-        let file = File::open(root.join(folder_name(workspace)).join(ADDRESS_FILE)).ok()?;
-        // A killed daemon leaves its file, and another program may have its port by now.
-        let is_served = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-        is_served.then(|| serde_json::from_reader(io::BufReader::new(file)).ok())?
-    })
+    folder.ancestors().find_map(|workspace| holder_of(&folder_of(root, workspace)))
+}
+
+pub(crate) fn holder_of(state_folder: &Path) -> Option<Address> {
+    let file = File::open(state_folder.join(ADDRESS_FILE)).ok()?;
+    // A killed daemon leaves its file, and another program may have its port by now.
+    let is_served = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    is_served.then(|| serde_json::from_reader(io::BufReader::new(file)).ok())?
+}
+
+pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+pub(crate) fn owner_only() -> OpenOptions {
+    OpenOptions::new().write(true).create(true).mode(0o600).clone()
 }
 
 impl StateFolder {
-    pub(crate) fn lock(root: &Path, workspace: &Path) -> anyhow::Result<Self> {
-        let path = root.join(folder_name(workspace));
-        let unusable = || format!("cannot use the state folder {}", path.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(&path).with_context(unusable)?;
-        let lock = owner_only().open(path.join("lock")).with_context(unusable)?;
+    /// `purpose` completes "another acpd …".
+    pub(crate) fn lock(path: &Path, purpose: &str) -> Result<Self, ClaimError> {
+        let unusable = |error| ClaimError::Unusable(format!("cannot use the state folder {}: {error}", path.display()));
+        create_folder(path).map_err(unusable)?;
+        let lock = owner_only().open(path.join("lock")).map_err(unusable)?;
         match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(error)) => return Err(unusable(error)),
             Err(TryLockError::WouldBlock) => {
-                let at = find_daemon(root, workspace).map(|other| format!(" at {}", other.url)).unwrap_or_default();
-                bail!(
-                    "the state folder {} is already in use: another acpd serves {}{at}",
-                    path.display(),
-                    workspace.display()
-                );
+                let at = holder_of(path).map(|other| format!(" at {}", other.url)).unwrap_or_default();
+                let cause =
+                    format!("the state folder {} is already in use: another acpd {purpose}{at}", path.display());
+                return Err(ClaimError::InUse(cause));
             }
-            other => other.with_context(unusable)?,
         }
         // A restored backup may have come with a wider mode.
-        fs::set_permissions(&path, Permissions::from_mode(0o700)).with_context(unusable)?;
-        Ok(Self { path: path.canonicalize().with_context(unusable)?, _lock: lock, address: None })
+        fs::set_permissions(path, Permissions::from_mode(0o700)).map_err(unusable)?;
+        Ok(Self { path: path.canonicalize().map_err(unusable)?, _lock: lock, address: None })
+    }
+
+    pub(crate) fn lock_workspace(root: &Path, workspace: &Path) -> Result<Self, ClaimError> {
+        Self::lock(&folder_of(root, workspace), &format!("serves {}", workspace.display()))
     }
 
     pub(crate) fn journal(&self) -> PathBuf {
@@ -94,20 +142,4 @@ impl Drop for StateFolder {
             drop(fs::remove_file(self.path.join(ADDRESS_FILE)));
         }
     }
-}
-
-/// The workspace's own name, for people, and a hash of its real path.
-fn folder_name(workspace: &Path) -> String {
-    let name = workspace.file_name().unwrap_or_default().to_string_lossy();
-    let name: String =
-        name.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(NAME_CHARS).collect();
-    let hash: String = digest(&SHA256, workspace.as_os_str().as_bytes()).as_ref()[..8]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
-    format!("{}-{hash}", if name.is_empty() { "workspace" } else { &name })
-}
-
-fn owner_only() -> OpenOptions {
-    OpenOptions::new().write(true).create(true).mode(0o600).clone()
 }

@@ -1,3 +1,6 @@
+use std::path::Path;
+
+use acpd_ports::WorkspaceId;
 use ring::digest::{SHA256, digest};
 
 const PREFIX: &str = "sha256:";
@@ -7,6 +10,11 @@ pub(crate) fn sha256_label(bytes: &[u8]) -> String {
     let hash = digest(&SHA256, bytes);
     let nibbles = hash.as_ref().iter().flat_map(|byte| [byte >> 4, byte & 15]);
     PREFIX.chars().chain(nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16))).collect()
+}
+
+/// The same for a folder at every start.
+pub(crate) fn workspace_id(root: &Path) -> WorkspaceId {
+    sha256_label(root.as_os_str().as_encoded_bytes())[PREFIX.len()..][..16].into()
 }
 
 pub(crate) fn is_sha256_label(text: &str) -> bool {

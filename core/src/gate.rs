@@ -4,14 +4,15 @@ use std::{path::PathBuf, sync::Arc};
 
 use acpd_ports::{
     AuditKey, AuditLog, AuditOperation, AuditRecord, ClientId, ClientRegistry, Clock, FileError, FileErrorKind,
-    FileMode, FileSystemFactory, LastLink, StorageError, WorkspaceFileSystem, WorkspacePath, WorkspaceRequestContext,
-    WriteOptions,
+    FileMode, FileSystemFactory, LastLink, Role, StorageError, WorkspaceFileSystem, WorkspacePath,
+    WorkspaceRequestContext, WriteOptions,
 };
 
-use crate::locks::{KeyGuard, KeyedLock};
-
-/// The outcome that stays in the trail if the daemon dies during a change.
-pub(crate) const UNKNOWN: &str = "unknown";
+use crate::{
+    access::Forbidden,
+    locks::{KeyGuard, KeyedLock},
+    trail::{UNKNOWN, finish_entry},
+};
 
 #[derive(Clone)]
 pub struct Gate {
@@ -22,6 +23,8 @@ pub struct Gate {
     /// Absent for the agent, whose writes carry the id of a client that may have left since.
     clients: Option<Arc<dyn ClientRegistry>>,
     writers: Arc<KeyedLock<PathBuf>>,
+    /// The user's own files are shared by all workspaces, so a caller who is limited to some cannot change them.
+    is_for_guest: bool,
 }
 
 /// Whether the user trusts the workspace.
@@ -47,6 +50,8 @@ pub enum GateError {
     File(#[from] FileError),
     #[error(transparent)]
     Storage(#[from] StorageError),
+    #[error(transparent)]
+    Forbidden(#[from] Forbidden),
 }
 
 /// A file to change.
@@ -75,7 +80,16 @@ pub(crate) struct Permit<'a> {
 
 impl Gate {
     pub fn new(ports: GatePorts, trust: Trust, new_file_mode: u32) -> Self {
-        Self { ports, trust, new_file_mode, clients: None, writers: Arc::new(KeyedLock::new()) }
+        Self { ports, trust, new_file_mode, clients: None, writers: Arc::new(KeyedLock::new()), is_for_guest: false }
+    }
+
+    /// The same gate, for callers who are limited to some workspaces.
+    pub(crate) fn for_guest(self) -> Self {
+        Self { is_for_guest: true, ..self }
+    }
+
+    pub(crate) fn trust(&self) -> Trust {
+        self.trust
     }
 
     /// The same gate, for callers whose client id must be registered.
@@ -122,6 +136,10 @@ impl Gate {
         operation: AuditOperation,
         target: Target<'_>,
     ) -> Result<Permit<'a>, GateError> {
+        if self.is_for_guest && target.root == Root::Host {
+            self.record(ctx, operation, Some(target.path), "forbidden").await?;
+            return Err(Forbidden { needed: Role::Admin, held: Role::Admin }.into());
+        }
         self.admit_caller(ctx, operation, Some(target.path)).await?;
         let fs = self.filesystem(ctx, target.root);
         let path = match fs.resolve(target.path, target.last_link).await {
@@ -208,13 +226,6 @@ impl Permit<'_> {
 
     fn absolute_path(&self) -> String {
         self.fs.root().join(self.path.as_str()).display().to_string()
-    }
-}
-
-/// The change has happened or failed either way, and its caller must hear which, so this cannot fail.
-pub(crate) async fn finish_entry(audit: &dyn AuditLog, key: AuditKey, outcome: &str) {
-    if let Err(error) = audit.finish(key, outcome).await {
-        tracing::warn!(%error, "the outcome of a change stays unknown in the audit trail");
     }
 }
 

@@ -1,9 +1,11 @@
 //! Every rule of acpd. This crate opens no file, socket or process, and knows no HTTP status.
 //!
 //! [`session::AcpSessionBridge`] owns what concerns one session, [`workspace::DaemonWorkspaceService`] what
-//! concerns the workspace, and [`access::Access`] who may do what. Every change to a file passes [`Gate`].
+//! concerns the workspace, and [`access::Access`] who may do what. [`daemon::Workspaces`] has one bridge
+//! and one service for each workspace. Every change to a file passes [`Gate`].
 
 pub mod access;
+pub mod daemon;
 pub mod session;
 pub mod workspace;
 
@@ -14,6 +16,7 @@ mod locks;
 mod pool;
 mod settings;
 mod text;
+mod trail;
 mod trust;
 
 pub use gate::{Gate, GateError, GatePorts, Trust};

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{RawObject, RequestId};
+use crate::{AgentName, RawObject, RequestId};
 
 /// What is kept of a session beside its record. Its JSON is part of the storage format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,9 @@ use crate::{RawObject, RequestId};
 pub struct SessionDetails {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<SessionSource>,
+    /// `None` if it is not known which agent has the session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
     /// `None` if the session was stored without them.
     pub choices: Option<Choices>,
     /// The agent's titles do not replace a name that a person gave.

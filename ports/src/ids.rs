@@ -45,6 +45,10 @@ text_id! {
     Epoch,
     /// The name under which an access token was created.
     TokenName,
+    /// Names a workspace in a URL. It says nothing of the path.
+    WorkspaceId,
+    /// The name by which clients choose an agent.
+    AgentName,
 }
 
 impl TokenName {
@@ -58,6 +62,11 @@ impl TokenName {
     pub fn is_daemon(&self) -> bool {
         self.as_str() == Self::DAEMON
     }
+}
+
+impl AgentName {
+    /// Of an agent that was given as a bare command line. The next daemon may give it to another.
+    pub const COMMAND: &str = "command";
 }
 
 impl ClientId {

@@ -3,8 +3,8 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 
 use crate::{
-    AgentSessionId, AuditDetails, AuditRecord, EventBatch, ListedSession, RawJson, SessionDetails, SessionId,
-    SessionQuery, SessionRecord, StorageError, Timestamp,
+    AgentName, AgentSessionId, AuditDetails, AuditRecord, EventBatch, ListedSession, RawJson, SessionDetails,
+    SessionId, SessionQuery, SessionRecord, StorageError, Timestamp,
 };
 
 /// The durable history of every session.
@@ -67,17 +67,23 @@ pub trait EventJournal: Send + Sync {
 
     /// Those of `ids` that name a stored or a deleted session, to acpd or to its agent.
     async fn known_among(&self, ids: &[AgentSessionId]) -> Result<HashSet<AgentSessionId>, StorageError> {
+        let known = self.known_ids().await?;
+        Ok(ids.iter().filter(|id| known.contains(id)).cloned().collect())
+    }
+
+    /// All that [`Self::known_among`] would find.
+    async fn known_ids(&self) -> Result<HashSet<AgentSessionId>, StorageError> {
         let mut known: HashSet<_> = self.deleted().await?.into_iter().collect();
         for which in [Liveness::Live, Liveness::Closed] {
             for (id, record) in self.sessions(which).await? {
                 known.extend([id.as_str().into(), record.agent_session]);
             }
         }
-        Ok(ids.iter().filter(|id| known.contains(id)).cloned().collect())
+        Ok(known)
     }
 
-    /// The session to which the agent last gave this id, even if it is deleted. The default cannot tell.
-    async fn claimant(&self, _id: &AgentSessionId) -> Result<Option<SessionId>, StorageError> {
+    /// The session to which `agent` last gave this id, even if it is deleted. The default cannot tell.
+    async fn claimant(&self, _agent: &AgentName, _id: &AgentSessionId) -> Result<Option<SessionId>, StorageError> {
         Ok(None)
     }
 }
@@ -109,6 +115,8 @@ pub struct Step {
     pub details: Option<SessionDetails>,
     /// The agent has just given the record's `agent_session` to this session.
     pub claims_agent_session: bool,
+    /// The agent that holds the session.
+    pub agent: Option<AgentName>,
     /// One for each of the commit's decisions.
     pub decision_details: Vec<AuditDetails>,
 }

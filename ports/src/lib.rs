@@ -26,6 +26,7 @@ mod storage_error;
 mod system;
 mod time;
 mod tokens;
+mod workspaces;
 
 pub use agent::*;
 pub use audit::*;
@@ -47,3 +48,4 @@ pub use storage_error::*;
 pub use system::*;
 pub use time::*;
 pub use tokens::*;
+pub use workspaces::*;

@@ -79,3 +79,14 @@ mock! {
         async fn invoke_command(&self, method: &str, params: RawJson, limit: Duration) -> Result<RawJson, AgentError>;
     }
 }
+
+mock! {
+    pub TokenStore {}
+
+    #[async_trait]
+    impl TokenStore for TokenStore {
+        async fn all(&self) -> Result<Vec<StoredToken>, StorageError>;
+        async fn insert(&self, token: StoredToken) -> Result<(), StorageError>;
+        async fn remove(&self, name: &TokenName) -> Result<(), StorageError>;
+    }
+}

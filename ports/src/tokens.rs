@@ -4,17 +4,39 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{StorageError, Timestamp, TokenName};
+use crate::{StorageError, Timestamp, TokenName, WorkspaceId};
 
 /// Named access tokens. It is given only their hashes.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait TokenStore: Send + Sync {
     async fn all(&self) -> Result<Vec<StoredToken>, StorageError>;
 
     async fn insert(&self, token: StoredToken) -> Result<(), StorageError>;
 
+    /// A limited token too.
     async fn remove(&self, name: &TokenName) -> Result<(), StorageError>;
+
+    /// They are never among [`Self::all`], whose callers would take them for unlimited ones. The default has none.
+    async fn all_limited(&self) -> Result<Vec<(StoredToken, TokenLimits)>, StorageError> {
+        Ok(Vec::new())
+    }
+
+    /// The default refuses.
+    async fn insert_limited(&self, _token: StoredToken, _limits: TokenLimits) -> Result<(), StorageError> {
+        Err(StorageError::Unavailable("this store cannot keep a token with limits".to_owned()))
+    }
+}
+
+/// Where and for how long a token holds. Its JSON is part of the storage format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TokenLimits {
+    /// The first is its primary one. Absent for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspaces: Option<Vec<WorkspaceId>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
 }
 
 /// Its JSON is part of the storage format.

@@ -153,3 +153,22 @@ test('the page loads under 150 kB compressed', async (t) => {
   t.diagnostic(`${total} bytes`);
   assert.ok(urls.length > 10 && total < 150_000);
 });
+
+test('a link with a code signs in once, and a new session goes to the chosen workspace and agent', async (t) => {
+  const daemon = await startDaemon(t, [...DEMO, ...SCRIPTED], { token: 'owner', files: { '../shop/a.txt': '' } });
+  await daemon.http('POST', '/workspaces', { cwd: join(daemon.root, 'shop') });
+  await daemon.session();
+  const link = `${daemon.url}/#code=${(await daemon.http('POST', '/login-codes', {})).code}`;
+  const page = await openTab(t, link);
+  await page.getByRole('combobox', { name: 'Workspace' }).selectOption('shop');
+  await page.getByRole('combobox', { name: 'Agent' }).selectOption('demo');
+  assert.doesNotMatch(page.url(), /code/);
+  await sendPrompt(page, '/write hello.txt Hello');
+  await page.waitForURL(/session/);
+  await press(page, 'Allow');
+  await seen(page, 'I wrote hello.txt.');
+  assert.equal(readFileSync(join(daemon.root, 'shop/hello.txt'), 'utf8'), 'Hello\n');
+  await page.getByRole('link', { name: /shop · demo/ }).waitFor();
+
+  await seen(await openTab(t, link), 'the code is wrong, used or too old');
+});

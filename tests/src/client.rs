@@ -62,7 +62,13 @@ impl Client {
     }
 
     pub async fn session(&self) -> String {
-        self.post("/session", json!({ "sessionScope": "thread" })).await.text_at("sessionId")
+        self.session_with(json!({})).await
+    }
+
+    /// A new session, with these members in its request.
+    pub async fn session_with(&self, mut body: Value) -> String {
+        body["sessionScope"] = "thread".into();
+        self.post("/session", body).await.text_at("sessionId")
     }
 
     /// `script` is text, or a list of the scripted agent's steps. Gives the prompt's id.

@@ -71,6 +71,27 @@ impl Setup {
         self
     }
 
+    /// A folder beside the workspace, with a file `name.txt`. Gives its path.
+    pub fn folder(&self, name: &str) -> String {
+        let path = self.root.join(name);
+        fs::create_dir_all(&path).and_then(|()| fs::write(path.join("name.txt"), name)).expect("a scratch folder");
+        path.display().to_string()
+    }
+
+    /// Serves such a folder too.
+    pub fn also_serving(self, name: &str) -> Self {
+        let folder = self.folder(name);
+        let is_first = !self.flags.iter().any(|flag| flag == "--workspace");
+        if is_first { self.flags(["--workspace", "."]) } else { self }.flags(["--workspace", &folder])
+    }
+
+    /// The default config file, with a scripted agent of each name. It has that name in the variable `AGENT`.
+    pub fn configured_agents(self, names: &[&str]) -> Self {
+        let program = binary("scripted-agent");
+        let table = |name: &&str| format!("[agent.{name}]\ncommand = [{program:?}]\nenv.AGENT = '{name}'\n");
+        self.file("../home/.config/acpd/config.toml", names.iter().map(table).collect::<String>())
+    }
+
     pub fn read(&self, path: &str) -> Option<String> {
         fs::read_to_string(self.workspace.join(path)).ok()
     }
@@ -159,6 +180,10 @@ impl Daemon {
         let status = status.expect("its status");
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
         peak.and_then(|kilobytes| kilobytes.parse::<u64>().ok()).expect("its peak") >> 10
+    }
+
+    pub fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.process.id().expect("it runs"))).expect("its descriptors").count()
     }
 
     /// Sends SIGTERM, and waits for the exit.

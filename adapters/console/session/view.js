@@ -1,7 +1,7 @@
 // One session: its conversation, what it waits for, and the composer.
 
 import { inSession, post, send } from '../api.js';
-import { daemon, may, onChange } from '../daemon.js';
+import { daemon, may, onChange, placeOf } from '../daemon.js';
 import { badge, button, el, fill, titleBar } from '../dom.js';
 import { nameOf, stateOf } from '../format.js';
 import { approvalCard, cardList } from './approval.js';
@@ -81,7 +81,7 @@ export function sessionView(sessionId, signal) {
   });
   onChange(() => {
     const session = summary();
-    if (session) title.textContent = nameOf(session);
+    if (session) title.textContent = [nameOf(session), placeOf(session)].filter(Boolean).join(' · ');
     fill(state, session && badge(...stateOf(session)));
     stop.hidden = !session?.hasActivePrompt;
     cards.show(session ? [session] : []);

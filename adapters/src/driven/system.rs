@@ -4,7 +4,7 @@ use acpd_ports::{Clock, HostInfo, IdSource, Timestamp};
 use async_trait::async_trait;
 use ring::rand::SystemRandom;
 
-use super::child::CommandLauncher;
+use super::child::{CommandLauncher, ConfiguredLauncher};
 use crate::this_process;
 
 pub struct SystemClock;
@@ -34,7 +34,7 @@ pub struct ThisHost {
 #[async_trait]
 impl HostInfo for ThisHost {
     fn variable(&self, name: &str) -> Option<String> {
-        std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+        variable(name)
     }
 
     fn resident_bytes(&self) -> Option<u64> {
@@ -52,4 +52,35 @@ impl HostInfo for ThisHost {
     async fn git_version(&self) -> Option<String> {
         super::git::version().await
     }
+}
+
+#[async_trait]
+impl HostInfo for ConfiguredLauncher {
+    /// Of a variable of its own, only the presence is told.
+    fn variable(&self, name: &str) -> Option<String> {
+        match self.env.iter().find(|(own, _)| own == name) {
+            Some((_, value)) => (!value.is_empty()).then(|| "(set for this agent)".to_owned()),
+            None => variable(name),
+        }
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        this_process::resident_bytes()
+    }
+
+    fn agent_program(&self) -> Result<String, String> {
+        self.command.locate_with(&self.env).map(|path| path.display().to_string())
+    }
+
+    fn kernel_confines_paths(&self) -> bool {
+        super::fs::kernel_confines_paths()
+    }
+
+    async fn git_version(&self) -> Option<String> {
+        super::git::version().await
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }

@@ -1,41 +1,36 @@
 //! The catalog's operations as REST routes.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use acpd_core::access::Principal;
 use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
 
 use super::{
-    api::{Answer, Call, Entry, Input, Services, catalog},
+    api::{Answer, DaemonCall, Entry, Input, Visitor, WORKSPACE_ID, catalog},
     wire::{
-        HttpOptions, Problem, Request, Response, body, client_id,
+        Problem, Request, Response, body, client_id,
         reply::{self, WithHeader},
     },
 };
 
 pub(super) struct Rest {
-    app: Arc<Services>,
-    options: Arc<HttpOptions>,
     /// By method.
     routes: BTreeMap<&'static str, matchit::Router<&'static Entry>>,
 }
 
 impl Rest {
-    pub(super) fn new(app: Arc<Services>, options: Arc<HttpOptions>) -> Self {
+    pub(super) fn new() -> Self {
         let mut routes = BTreeMap::<_, matchit::Router<_>>::new();
         for entry in &catalog().entries {
-            routes
-                .entry(entry.operation.method)
-                .or_default()
-                .insert(entry.operation.path, entry)
-                .expect("no two routes conflict");
+            for path in entry.operation.qualified_path().into_iter().chain([entry.operation.path.to_owned()]) {
+                routes.entry(entry.operation.method).or_default().insert(path, entry).expect("no two routes conflict");
+            }
         }
-        Self { app, options, routes }
+        Self { routes }
     }
 
     /// Also gives the route's pattern.
-    pub(super) async fn answer(&self, request: Request, path: &str, principal: Principal) -> (&'static str, Response) {
+    pub(super) async fn answer(&self, request: Request, path: &str, visitor: Visitor) -> (&'static str, Response) {
         let method = if request.method() == Method::HEAD { "GET" } else { request.method().as_str() };
         let Some(found) =
             self.routes.get(method).and_then(|routes| routes.at(path.strip_suffix('/').unwrap_or(path)).ok())
@@ -48,12 +43,14 @@ impl Rest {
             .iter()
             .map(|(name, value)| (name.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned()));
         let in_query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned();
-        let parameters = in_path.chain(in_query.filter(|(name, _)| found.params.get(name).is_none())).collect();
+        let parameters = in_path
+            .chain(in_query.filter(|(name, _)| name != WORKSPACE_ID && found.params.get(name).is_none()))
+            .collect();
         let entry = *found.value;
-        if let Err(refusal) = entry.admit(&principal) {
+        if let Err(refusal) = entry.admit(&visitor.principal) {
             return (entry.operation.path, body::refuse(request, reply::problem(refusal)));
         }
-        (entry.operation.path, self.run(entry, parameters, request, principal).await.unwrap_or_else(reply::problem))
+        (entry.operation.path, self.run(entry, parameters, request, visitor).await.unwrap_or_else(reply::problem))
     }
 
     async fn run(
@@ -61,21 +58,23 @@ impl Rest {
         entry: &'static Entry,
         parameters: Vec<(String, String)>,
         request: Request,
-        principal: Principal,
+        mut visitor: Visitor,
     ) -> Result<Response, Problem> {
         let (head, body) = request.into_parts();
         let input = Input::Rest(parameters, body::read(body).await?);
         // A body can take long to arrive.
-        if principal.is_revoked() {
+        if visitor.principal.is_revoked() {
             return Err(Problem::new(401, "unauthorized", "Unauthorized"));
         }
-        let route = [entry.operation.method, " ", &head.uri.path()[self.options.base_path.len()..]].concat();
-        let mut caller = self.app.caller(&principal, client_id(&head.headers)?, route.into());
-        caller.context.session = input.session();
-        let work = entry.run(
-            Call { app: self.app.clone(), options: self.options.clone(), caller, principal, headers: head.headers },
-            input,
-        );
+        if let Some(selector) = input.in_url(WORKSPACE_ID) {
+            let id =
+                visitor.view.id_of(selector).await.map_err(|error| Problem::of(error.into(), entry.operation.area))?;
+            visitor.view = visitor.view.only(&id);
+        }
+        visitor.agent = input.in_url("agent").map(str::to_owned);
+        let route = [entry.operation.method, " ", &head.uri.path()[visitor.options.base_path.len()..]].concat().into();
+        let (client, session) = (client_id(&head.headers)?, input.in_url("sessionId").map(Into::into));
+        let work = entry.run(DaemonCall { visitor, client, session, route, headers: head.headers }, input);
         let answer = match entry.operation.method {
             "GET" => work.await?,
             // A change goes on to its end even if the client leaves.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use acpd_core::session::{PendingInteraction, SessionSummary};
-use acpd_ports::{Epoch, PromptId, RawObject, RequestId, SessionId};
+use acpd_ports::{Epoch, PromptId, RawObject, RequestId};
 use anyhow::bail;
 use eventsource_stream::Eventsource;
 use futures_util::{StreamExt, future::ready, stream::BoxStream};
@@ -11,7 +11,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Client, Refused, is_not_found, route};
+use super::{Client, Refused, is_not_found, sessions::SessionRef};
 use crate::terminal::{self, DIM};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(300);
@@ -33,7 +33,7 @@ pub(crate) struct Event {
 
 pub(crate) struct Follower {
     pub client: Client,
-    session: SessionId,
+    session: SessionRef,
     last_seen: u64,
     epoch: Epoch,
     /// How long the daemon may be away. `None` is for ever.
@@ -51,7 +51,7 @@ impl Event {
 impl Follower {
     pub(crate) fn new(
         client: Client,
-        session: SessionId,
+        session: SessionRef,
         (last_seen, epoch): (u64, Epoch),
         patience: Option<Duration>,
     ) -> Self {
@@ -91,12 +91,12 @@ impl Follower {
         let Some(id) = event.data.get::<RequestId>("requestId").filter(|_| event.kind == "permission_request") else {
             return Ok(None);
         };
-        let status: SessionSummary = self.client.get(&route(&self.session, "status")).await?;
+        let status: SessionSummary = self.client.get(&self.session.route("status")).await?;
         Ok(status.pending_interactions.into_iter().find(|request| request.request_id == id))
     }
 
     async fn connect(&mut self) -> anyhow::Result<()> {
-        let request = self.client.request(Method::GET, &route(&self.session, "events"));
+        let request = self.client.request(Method::GET, &self.session.route("events"));
         let response = self
             .client
             .send(request.header("last-event-id", self.last_seen).header("x-qwen-event-epoch", self.epoch.as_str()))

@@ -2,8 +2,10 @@
 
 mod follow;
 mod sessions;
+mod target;
+mod workspaces;
 
-use std::{fs, time::Duration};
+use std::{fs, path::Path, time::Duration};
 
 use acpd_ports::RawObject;
 use anyhow::{Context, anyhow};
@@ -11,9 +13,10 @@ pub(crate) use follow::{Event, Follower};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::{Serialize, de::DeserializeOwned};
-pub(crate) use sessions::{choose, short_id};
+pub(crate) use sessions::{SessionRef, choose, short_id, short_ids};
+pub(crate) use target::{Search, Target};
 
-use crate::{cli::Target, state, token::token_from};
+use crate::{state::Address, token::token_from};
 
 const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -22,30 +25,39 @@ pub(crate) struct Client {
     /// Without a slash at its end.
     url: String,
     token: Option<String>,
-    target: Target,
+    pub target: Target,
+    search: Search,
+    /// What the daemon has saved of itself, if it was found by that.
+    pub address: Option<Address>,
 }
 
 /// The daemon answered, and said no.
 #[derive(Debug)]
 pub(crate) struct Refused {
     pub status: StatusCode,
-    pub code: Option<String>,
+    pub body: RawObject,
     message: String,
 }
 
 impl Client {
     /// For the daemon at `--url`, else for that of the current workspace.
     pub(crate) fn new(target: &Target) -> anyhow::Result<Self> {
-        let token = token_from(target.token.as_deref());
-        let (url, token) = match &target.url {
-            Some(url) => (url.clone(), token),
+        Self::find(target, Search::OfFolder)
+    }
+
+    pub(crate) fn of_background(state_root: &Path) -> anyhow::Result<Self> {
+        Self::find(&Target { state_dir: Some(state_root.to_owned()), ..Target::default() }, Search::Background)
+    }
+
+    pub(crate) fn find(target: &Target, search: Search) -> anyhow::Result<Self> {
+        let given = token_from(target.token.as_deref());
+        let (url, token, address) = match &target.url {
+            Some(url) => (url.clone(), given, None),
             None => {
-                let folder = std::env::current_dir()?;
-                let found = state::find_daemon(&state::root(target.state_dir.as_deref())?, &folder);
-                let found = found.with_context(|| {
-                    format!("no daemon serves {}; start one with `acpd serve`, or pass --url", folder.display())
-                })?;
-                (found.url, token.or(found.token))
+                let found = target.find_daemon(search)?;
+                // A variable may hold the token that the daemon is about to get.
+                let token = given.filter(|_| search != Search::Background).or_else(|| found.token.clone());
+                (found.url.clone(), token, Some(found))
             }
         };
         let url = parse_url(&url)?;
@@ -57,9 +69,12 @@ impl Client {
                 Certificate::from_pem_bundle(encoding_rs::UTF_8.decode(&pem).0.as_bytes()).with_context(unusable)?;
             anyhow::ensure!(!roots.is_empty(), "{}: it holds no PEM certificate", unusable());
             builder = builder.tls_certs_only(roots);
+        } else if address.as_ref().is_some_and(|address| address.is_background) {
+            // Its certificate is for other machines. Here, the lock on its address file proves who listens.
+            builder = builder.tls_danger_accept_invalid_certs(true);
         }
         let url = url.as_str().trim_end_matches('/').trim_end_matches("/acp").to_owned();
-        Ok(Self { http: builder.build()?, url, token, target: target.clone() })
+        Ok(Self { http: builder.build()?, url, token, target: target.clone(), search, address })
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
@@ -89,7 +104,7 @@ impl Client {
             let advice = if cause.contains("certificate") {
                 "pass --ca-cert with its authority, and --url with a name in its certificate, which must have CA:FALSE"
             } else {
-                "start one with `acpd serve`"
+                "start one with `acpd up` or `acpd serve`"
             };
             anyhow!("cannot reach a daemon at {}: {cause}; {advice}", self.url)
         })?;
@@ -102,12 +117,12 @@ impl Client {
             StatusCode::UNAUTHORIZED => "the daemon needs a valid token; pass --token or set ACPD_TOKEN".to_owned(),
             _ => body.text("error").unwrap_or_else(|| "the request was refused".to_owned()),
         };
-        Err(Refused { status, code: body.text("code"), message }.into())
+        Err(Refused { status, body, message }.into())
     }
 
     /// The same daemon, found anew, since it may have another port after a restart.
     pub(crate) fn renewed(&self) -> anyhow::Result<Self> {
-        Self::new(&self.target)
+        Self::find(&self.target, self.search)
     }
 
     pub(crate) fn url(&self) -> &str {
@@ -147,7 +162,8 @@ async fn json<T: DeserializeOwned>(response: Response) -> anyhow::Result<T> {
     response.json().await.context("the answer is not that of an acpd daemon")
 }
 
-/// A route of one session.
-pub(crate) fn route(session: &acpd_ports::SessionId, rest: &str) -> String {
-    format!("/session/{}/{rest}", encoded(session.as_str()))
+impl Refused {
+    pub(crate) fn has_code(error: &anyhow::Error, code: &str) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refused| refused.body.get("code") == Some(code))
+    }
 }

@@ -1,9 +1,12 @@
 //! `audit` and `token`.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+};
 
-use acpd_core::access::TokenSummary;
-use acpd_ports::{AuditEntry, AuditedToken, DecidedBy, PermissionDetail, RawJson, RawObject};
+use acpd_core::access::ListedToken;
+use acpd_ports::{AuditEntry, AuditedToken, DecidedBy, PermissionDetail, RawJson, RawObject, WorkspaceId};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
@@ -12,6 +15,7 @@ use super::sessions::minute_of;
 use crate::{
     cli::TokenCommand,
     client::{Client, encoded},
+    state,
     terminal::{self, PLAIN},
 };
 
@@ -22,9 +26,9 @@ struct AuditPage {
 
 pub(super) async fn audit(client: &Client, as_json: bool) -> anyhow::Result<()> {
     let (mut rows, mut after) = (Vec::new(), 0);
+    let trail = format!("/workspaces/{}/audit", encoded(client.workspace().await?.id.as_str()));
     loop {
-        let page: AuditPage =
-            client.get(&format!("/workspace/audit?include=permissions&limit=1000&after={after}")).await?;
+        let page: AuditPage = client.get(&format!("{trail}?include=permissions&limit=1000&after={after}")).await?;
         if page.entries.is_empty() {
             break;
         }
@@ -75,23 +79,38 @@ struct Secret {
 
 #[derive(Deserialize)]
 struct Tokens {
-    tokens: Vec<TokenSummary>,
+    tokens: Vec<ListedToken>,
 }
 
-pub(super) async fn token(client: &Client, command: TokenCommand) -> anyhow::Result<()> {
+/// A new token is limited to `folders`, if there are any.
+pub(super) async fn token(client: &Client, command: TokenCommand, folders: &[PathBuf]) -> anyhow::Result<()> {
     match command {
         TokenCommand::Create { name, role } => {
-            let Secret { token } = client.post("/tokens", &json!({ "name": name, "role": role })).await?;
+            let folders = folders.iter().map(|folder| state::real_path(folder)).collect::<io::Result<Vec<_>>>()?;
+            let workspaces = Vec::from_iter(folders.iter().map(|folder| folder.to_string_lossy()));
+            let body =
+                json!({ "name": name, "role": role, "workspaces": (!workspaces.is_empty()).then_some(workspaces) });
+            let Secret { token } = client.post("/tokens", &body).await?;
             writeln!(io::stdout(), "{token}")?;
             terminal::note(PLAIN, &format!("Created {name} with the role {role}. Its secret is not shown again."));
         }
         TokenCommand::List => {
-            let row =
-                |token: TokenSummary| [token.name.to_string(), token.role.to_string(), minute_of(token.created_at)];
-            terminal::table(
-                ["NAME", "ROLE", "CREATED (UTC)"],
-                client.get::<Tokens>("/tokens").await?.tokens.into_iter().map(row),
-            )?;
+            let served = client.workspaces().await?;
+            let path_of = |id: &WorkspaceId| {
+                served.iter().find(|entry| entry.id == *id).map_or(id.to_string(), |entry| entry.cwd.clone())
+            };
+            let row = |ListedToken { summary, limits, .. }| {
+                let workspaces = limits.workspaces.map(|ids| Vec::from_iter(ids.iter().map(path_of)).join(", "));
+                [
+                    summary.name.to_string(),
+                    summary.role.to_string(),
+                    minute_of(summary.created_at),
+                    limits.expires_at.map_or_else(|| "never".to_owned(), minute_of),
+                    workspaces.unwrap_or_else(|| "all".to_owned()),
+                ]
+            };
+            let tokens = client.get::<Tokens>("/tokens").await?.tokens;
+            terminal::table(["NAME", "ROLE", "CREATED (UTC)", "ENDS", "WORKSPACES"], tokens.into_iter().map(row))?;
         }
         TokenCommand::Revoke { name } => {
             client.call(Method::DELETE, &format!("/tokens/{}", encoded(&name))).await?;

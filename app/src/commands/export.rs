@@ -11,7 +11,7 @@ use reqwest::{Method, Response};
 
 use crate::{
     cli::{EXPORT_FORMATS, SessionChoice},
-    client::{Client, route},
+    client::{Client, SessionRef},
     terminal,
 };
 
@@ -19,14 +19,15 @@ pub(super) async fn export(choice: SessionChoice, format: Option<&str>, output: 
     let extension = output.as_ref().and_then(|file| file.extension()).unwrap_or_default();
     let format =
         format.or(EXPORT_FORMATS.into_iter().find(|known| extension.eq_ignore_ascii_case(known))).unwrap_or("md");
-    let client = Client::new(&choice.target)?;
+    let client = Client::for_session(&choice.target, choice.prefix.as_deref())?;
     let session = client.session(choice.prefix.as_deref()).await?;
     let id = &session.session_id;
     ensure!(
         !session.is_live || session.first_prompt.is_some(),
         "the session {id} has had no prompt yet, so there is nothing to export"
     );
-    let mut whole = download(client.call(Method::GET, &route(id, &format!("export?format={format}"))).await?).await?;
+    let route = SessionRef::of(&session)?.route(&format!("export?format={format}"));
+    let mut whole = download(client.call(Method::GET, &route).await?).await?;
     match output {
         Some(path) => File::create(&path)
             .and_then(|mut file| io::copy(&mut whole, &mut file))

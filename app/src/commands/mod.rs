@@ -1,23 +1,30 @@
 //! The commands that talk to a running daemon.
 
 mod admin;
+mod checkout;
+mod choice;
 mod connect;
 mod export;
+mod open;
 mod permission;
 mod printer;
 mod prompt;
 mod sessions;
+mod status;
 
+pub(crate) use open::open_console;
 pub(crate) use prompt::prompt;
 
 use crate::{
-    cli::{ClientCommand, Target},
-    client::Client,
+    cli::ClientCommand,
+    client::{Client, Search, Target},
 };
 
 pub(crate) async fn run(command: ClientCommand) -> anyhow::Result<()> {
+    let anywhere = |target| Client::find(&target, Search::OfFolderOrBackground);
     match command {
-        ClientCommand::Ls { json, target } => sessions::list(&Client::new(&target)?, json).await,
+        ClientCommand::Ls { all: false, json, target } => sessions::list(&Client::new(&target)?, json).await,
+        ClientCommand::Ls { all: true, json, target } => sessions::list_all(&anywhere(target)?, json).await,
         ClientCommand::Watch { session, json } => sessions::watch(session, json).await,
         ClientCommand::Approve { session, answer } => {
             permission::settle(session, permission::Verdict::Allow(answer)).await
@@ -25,11 +32,16 @@ pub(crate) async fn run(command: ClientCommand) -> anyhow::Result<()> {
         ClientCommand::Deny(session) => permission::settle(session, permission::Verdict::Deny).await,
         ClientCommand::Cancel(session) => sessions::cancel(session).await,
         ClientCommand::Export { session, format, output } => export::export(session, format.as_deref(), output).await,
-        ClientCommand::Rm { sessions, target } => sessions::remove(&Client::new(&target)?, &sessions).await,
+        ClientCommand::Rm { sessions, target } => sessions::remove(&anywhere(target)?, &sessions).await,
         ClientCommand::Audit { json, target } => admin::audit(&Client::new(&target)?, json).await,
-        ClientCommand::Token { command, target } => admin::token(&Client::new(&target)?, command).await,
-        ClientCommand::Connect { address, target } => {
-            connect::relay(Client::new(&Target { url: address.or(target.url), ..target })?).await
+        ClientCommand::Token { command, target } => {
+            let first = Target { workspace: target.workspace.iter().take(1).cloned().collect(), ..target.clone() };
+            admin::token(&anywhere(first)?, command, &target.workspace).await
+        }
+        ClientCommand::Status { json, target } => status::status(&target, json).await,
+        ClientCommand::Open { role, qr, target } => open::open(&anywhere(target)?, &role, qr).await,
+        ClientCommand::Connect { address, agent, target } => {
+            connect::relay(Client::new(&Target { url: address.or(target.url), ..target })?, agent.as_deref()).await
         }
     }
 }

@@ -6,14 +6,14 @@ use std::{
 };
 
 use acpd_core::session::{Outcome, PendingInteraction, SessionSummary, Vote};
-use acpd_ports::{RawJson, RawObject, SessionId};
+use acpd_ports::{RawJson, RawObject};
 use anyhow::{Context, bail, ensure};
 use tokio::sync::mpsc;
 
 use super::printer::text;
 use crate::{
     cli::SessionChoice,
-    client::{Client, choose, encoded, route, short_id},
+    client::{Client, SessionRef, choose, encoded, short_id},
     terminal::{self, BOLD, PLAIN},
 };
 
@@ -27,8 +27,8 @@ pub(super) enum Verdict {
 pub(super) struct Keyboard(mpsc::Receiver<String>);
 
 pub(super) async fn settle(choice: SessionChoice, verdict: Verdict) -> anyhow::Result<()> {
-    let client = Client::new(&choice.target)?;
-    let sessions = client.sessions().await?;
+    let client = Client::for_session(&choice.target, choice.prefix.as_deref())?;
+    let sessions = client.candidates(choice.prefix.as_deref()).await?;
     let session = choose(&sessions, choice.prefix.as_deref())?;
     let Some(request) = session.pending_interactions.first() else {
         let id = |session: &SessionSummary| short_id(&sessions, &session.session_id);
@@ -37,7 +37,7 @@ pub(super) async fn settle(choice: SessionChoice, verdict: Verdict) -> anyhow::R
         bail!("the session {} waits for no approval{hint}", id(session));
     };
     let done = if matches!(verdict, Verdict::Deny) { "Denied" } else { "Approved" };
-    cast(&client, &session.session_id, request, &vote_for(request, verdict)?).await?;
+    cast(&client, &SessionRef::of(session)?, request, &vote_for(request, verdict)?).await?;
     terminal::note(PLAIN, &format!("{done}: {}", request.title.as_deref().unwrap_or("the request")));
     Ok(())
 }
@@ -74,12 +74,12 @@ pub(super) fn vote_for(request: &PendingInteraction, verdict: Verdict) -> anyhow
 
 pub(super) async fn cast(
     client: &Client,
-    session: &SessionId,
+    session: &SessionRef,
     request: &PendingInteraction,
     vote: &Vote,
 ) -> anyhow::Result<()> {
     client
-        .post::<RawObject>(&route(session, &format!("permission/{}", encoded(request.request_id.as_str()))), vote)
+        .post::<RawObject>(&session.route(&format!("permission/{}", encoded(request.request_id.as_str()))), vote)
         .await
         .map(drop)
 }

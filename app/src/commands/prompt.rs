@@ -9,7 +9,7 @@ use std::{
 };
 
 use acpd_core::session::{AcceptedPrompt, PendingInteraction, Vote};
-use acpd_ports::{PromptId, RawObject, SessionId};
+use acpd_ports::PromptId;
 use anyhow::{Context, bail, ensure};
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use reqwest::Method;
@@ -17,24 +17,23 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
+    choice::{ALLOW_LOSS, RELOAD_FAILED, open_session},
     permission::{Keyboard, Verdict, cast, vote_for},
     printer::{Printer, View, show_request, text},
 };
 use crate::{
     cli::{Permissions, PromptOptions},
-    client::{Client, Event, Follower, Refused, choose, is_not_found, route, short_id},
+    client::{Client, Event, Follower, SessionRef, is_not_found},
     terminal::{self, DIM, PLAIN},
 };
 
 /// How long the daemon may be away in the middle of a turn.
 const PATIENCE: Duration = Duration::from_secs(10);
-const RELOAD_FAILED: &str = "reload_failed";
-const ALLOW_LOSS: &str = "try again, or pass --allow-context-loss to go on without the agent's memory";
 const INTERRUPTED: u8 = 130;
 
 struct Turn {
     follower: Follower,
-    session: SessionId,
+    session: SessionRef,
     /// How the user names the session in another command.
     handle: String,
     prompt: PromptId,
@@ -46,7 +45,7 @@ struct Turn {
 }
 
 pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
-    let client = Client::new(&options.target)?;
+    let client = Client::for_session(&options.target, options.session.as_deref())?;
     let words: Vec<&str> = options.text.iter().map(String::as_str).filter(|word| *word != "-").collect();
     // Stdin is not read unasked beside a text, as a script may leave it open for ever.
     let is_stdin_free = !words.is_empty() && words.len() == options.text.len();
@@ -57,7 +56,7 @@ pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
 
     let mut interrupts = signal(SignalKind::interrupt())?;
     let body = json!({ "prompt": [{ "type": "text", "text": text }], "allowContextLoss": options.allow_context_loss });
-    let accepted: AcceptedPrompt = client.post(&route(&session, "prompt"), &body).await?;
+    let accepted: AcceptedPrompt = client.post(&session.route("prompt"), &body).await?;
     let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
     let mut turn = Turn {
         follower: Follower::new(
@@ -172,7 +171,7 @@ impl Turn {
             PLAIN,
             &format!(
                 "Waiting. Run `acpd approve {id}{answers}` or `acpd deny {id}`, or open {url}/#/session/{}",
-                self.session
+                self.session.id
             ),
         );
         Ok(())
@@ -184,36 +183,9 @@ impl Turn {
         terminal::note(DIM, "Cancelling…");
         self.follower
             .client
-            .call(Method::DELETE, &route(&self.session, &format!("pending-prompts/{}", self.prompt)))
+            .call(Method::DELETE, &self.session.route(&format!("pending-prompts/{}", self.prompt)))
             .await
             .map(drop)
-    }
-}
-
-/// A live session, and a short name for it.
-async fn open_session(client: &Client, options: &PromptOptions) -> anyhow::Result<(SessionId, String)> {
-    let sessions = client.candidates(options.session.as_deref()).await?;
-    let id = if options.new || (sessions.is_empty() && options.session.is_none()) {
-        let created: RawObject =
-            client.post("/session", &json!({ "sessionScope": if options.new { "thread" } else { "single" } })).await?;
-        text(&created, "sessionId").into()
-    } else {
-        let session = choose(&sessions, options.session.as_deref())?;
-        if !session.is_live {
-            resume(client, &session.session_id, options).await?;
-        }
-        session.session_id.clone()
-    };
-    let handle = short_id(&sessions, &id);
-    Ok((id, handle))
-}
-
-async fn resume(client: &Client, session: &SessionId, options: &PromptOptions) -> anyhow::Result<()> {
-    let body = json!({ "allowContextLoss": options.allow_context_loss });
-    let Err(error) = client.post::<RawObject>(&route(session, "resume"), &body).await else { return Ok(()) };
-    match error.downcast_ref::<Refused>() {
-        Some(refused) if refused.code.as_deref() == Some(RELOAD_FAILED) => bail!("{refused}; {ALLOW_LOSS}"),
-        _ => Err(error),
     }
 }
 

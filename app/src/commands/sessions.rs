@@ -1,8 +1,14 @@
 //! `ls`, `watch`, `cancel` and `rm`.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
-use acpd_core::session::{Deletions, SessionSummary};
+use acpd_core::{
+    daemon::WorkspaceEntry,
+    session::{Deletions, SessionSummary},
+};
 use acpd_ports::{Epoch, RawJson};
 use anyhow::bail;
 use reqwest::Method;
@@ -12,28 +18,47 @@ use serde_json::json;
 use super::printer::{Printer, View};
 use crate::{
     cli::SessionChoice,
-    client::{Client, Event, Follower, choose, route, short_id},
+    client::{Client, Event, Follower, SessionRef, choose, encoded, short_id, short_ids},
     terminal::{self, DIM, PLAIN},
 };
 
 pub(super) async fn list(client: &Client, as_json: bool) -> anyhow::Result<()> {
-    let sessions = client.sessions().await?;
-    if as_json {
-        return Ok(writeln!(io::stdout(), "{}", terminal::tame_json(RawJson::of(&sessions).as_str()))?);
-    }
-    if sessions.is_empty() {
-        terminal::note(PLAIN, "There is no session yet. Start one with `acpd prompt`.");
-        return Ok(());
-    }
-    let row = |session: &SessionSummary| {
-        [
-            short_id(&sessions, &session.session_id),
-            state_of(session).to_owned(),
-            minute_of(session.active_at()),
-            subject_of(session),
-        ]
+    let sessions = client.sessions_in(&client.workspace().await?.id, |_| false).await?;
+    let row = |session: &SessionSummary, id| {
+        [id, state_of(session).to_owned(), agent_of(session), minute_of(session.active_at()), subject_of(session)]
     };
-    Ok(terminal::table(["SESSION", "STATE", "ACTIVE (UTC)", "NAME"], sessions.iter().map(row))?)
+    print(&sessions, as_json, ["SESSION", "STATE", "AGENT", "ACTIVE (UTC)", "NAME"], row)
+}
+
+pub(super) async fn list_all(client: &Client, as_json: bool) -> anyhow::Result<()> {
+    let (mut sessions, workspaces) = (client.all_sessions().await?, client.workspaces().await?);
+    sessions.sort_by_key(|session| session.pending_interaction_count == 0);
+    let row = |session: &SessionSummary, id| {
+        let (workspace, active) = (workspace_name(&session.workspace_cwd, &workspaces), minute_of(session.active_at()));
+        [id, state_of(session).to_owned(), workspace, agent_of(session), active, subject_of(session)]
+    };
+    print(&sessions, as_json, ["SESSION", "STATE", "WORKSPACE", "AGENT", "ACTIVE (UTC)", "NAME"], row)?;
+    for entry in workspaces {
+        entry.error.inspect(|cause| terminal::fail(&format!("{} is unavailable: {cause}", entry.cwd)));
+    }
+    Ok(())
+}
+
+/// `row` is given each session with its short id.
+fn print<const N: usize>(
+    sessions: &[SessionSummary],
+    as_json: bool,
+    heading: [&str; N],
+    row: impl Fn(&SessionSummary, String) -> [String; N],
+) -> anyhow::Result<()> {
+    if as_json {
+        writeln!(io::stdout(), "{}", terminal::tame_json(RawJson::of(&sessions).as_str()))?;
+    } else if sessions.is_empty() {
+        terminal::note(PLAIN, "There is no session yet. Start one with `acpd prompt`.");
+    } else {
+        terminal::table(heading, sessions.iter().zip(short_ids(sessions)).map(|(session, id)| row(session, id)))?;
+    }
+    Ok(())
 }
 
 #[derive(Deserialize)]
@@ -46,10 +71,11 @@ struct History {
 }
 
 pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Result<()> {
-    let client = Client::new(&choice.target)?;
+    let client = Client::for_session(&choice.target, choice.prefix.as_deref())?;
     let session = client.session(choice.prefix.as_deref()).await?;
+    let located = SessionRef::of(&session)?;
     let mut printer = Printer::new(if as_json { View::Json } else { View::Conversation });
-    let mut history: History = client.get(&route(&session.session_id, "history")).await?;
+    let mut history: History = client.get(&located.route("history")).await?;
     if as_json && session.is_live {
         // A script gets every event, not the compacted ones.
         history = History { compacted_replay: Vec::new(), live_journal: Vec::new(), last_event_id: 0, ..history };
@@ -59,7 +85,7 @@ pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Resul
     {
         printer.print(&event, &session.pending_interactions)?;
     }
-    let mut follower = Follower::new(client, session.session_id, (history.last_event_id, history.event_epoch), None);
+    let mut follower = Follower::new(client, located, (history.last_event_id, history.event_epoch), None);
     while let Some(event) = follower.next().await? {
         // The event alone will do if the daemon has just gone.
         let request = follower.open_request(&event).await.unwrap_or_default();
@@ -71,11 +97,11 @@ pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Resul
 }
 
 pub(super) async fn cancel(choice: SessionChoice) -> anyhow::Result<()> {
-    let client = Client::new(&choice.target)?;
-    let sessions = client.sessions().await?;
+    let client = Client::for_session(&choice.target, choice.prefix.as_deref())?;
+    let sessions = client.candidates(choice.prefix.as_deref()).await?;
     let session = choose(&sessions, choice.prefix.as_deref())?;
     if session.is_live {
-        client.call(Method::POST, &route(&session.session_id, "cancel")).await?;
+        client.call(Method::POST, &SessionRef::of(session)?.route("cancel")).await?;
     }
     if session.has_active_prompt {
         terminal::note(PLAIN, &format!("Cancelled the turn of the session {}.", session.session_id));
@@ -90,17 +116,34 @@ pub(super) async fn cancel(choice: SessionChoice) -> anyhow::Result<()> {
 }
 
 pub(super) async fn remove(client: &Client, prefixes: &[String]) -> anyhow::Result<()> {
-    let sessions = client.sessions().await?;
-    let ids: Vec<_> = prefixes
-        .iter()
-        .map(|prefix| Ok(&choose(&sessions, Some(prefix))?.session_id))
-        .collect::<anyhow::Result<_>>()?;
-    let deletions: Deletions = client.post("/sessions/delete", &json!({ "sessionIds": ids })).await?;
-    deletions.removed.iter().for_each(|id| terminal::note(PLAIN, &format!("Deleted {id}.")));
-    match deletions.errors.first() {
-        Some(failure) => bail!("{} was not deleted: {}", failure.session_id, failure.error),
-        None => Ok(()),
+    // A prefix that finds nothing stops all before the first is deleted.
+    let mut sessions = Vec::new();
+    for prefix in prefixes {
+        sessions.push(SessionRef::of(&client.session(Some(prefix)).await?)?);
     }
+    for SessionRef { workspace, id } in sessions {
+        let route = format!("/workspaces/{}/sessions/delete", encoded(workspace.as_str()));
+        let deletions: Deletions = client.post(&route, &json!({ "sessionIds": [id] })).await?;
+        if let Some(failure) = deletions.errors.first() {
+            bail!("{id} was not deleted: {}", failure.error);
+        }
+        deletions.removed.iter().for_each(|id| terminal::note(PLAIN, &format!("Deleted {id}.")));
+    }
+    Ok(())
+}
+
+fn agent_of(session: &SessionSummary) -> String {
+    session.agent.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string)
+}
+
+/// Its given name, or that of its folder, or its path if another folder has that name too.
+fn workspace_name(cwd: &str, workspaces: &[WorkspaceEntry]) -> String {
+    let folder = Path::new(cwd).file_name();
+    let is_alone = workspaces.iter().filter(|entry| Path::new(&entry.cwd).file_name() == folder).count() == 1;
+    let given = workspaces.iter().find(|entry| entry.cwd == cwd).and_then(|entry| entry.display_name.clone());
+    given.unwrap_or_else(|| {
+        folder.filter(|_| is_alone).map_or_else(|| cwd.to_owned(), |name| name.display().to_string())
+    })
 }
 
 /// Its name, and what it waits for or why it cannot be read.

@@ -7,45 +7,63 @@ use std::{
     time::Duration,
 };
 
-use acpd::Config;
 use acpd_adapters::{HttpOptions, OAuthProvider, Tls};
 use acpd_core::{
+    daemon::WorkspaceSettings,
     session::{PermissionRules, SessionLimits},
     workspace::AuthProvider,
 };
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::flags::{Flags, LimitFlags, NetworkFlags};
-use crate::token::token_from;
+use super::{
+    agents::{self, Agent},
+    flags::{Flags, LimitFlags, NetworkFlags},
+};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) fn config(flags: &Flags, home: &Path) -> anyhow::Result<Config> {
-    let unusable = || format!("cannot use the workspace {}", flags.workspace.display());
-    let workspace = flags.workspace.canonicalize().with_context(unusable)?;
-    ensure!(workspace.is_dir(), "{}: it is not a folder", unusable());
-    let user_folder =
-        env::var_os("QWEN_HOME").filter(|path| !path.is_empty()).map_or_else(|| home.join(".qwen"), PathBuf::from);
+pub(crate) struct Config {
+    pub(super) token: Option<String>,
+    pub(super) http: HttpOptions,
+    pub(super) retention: Option<Duration>,
+    pub(super) settings: WorkspaceSettings,
+    pub(super) agents: Vec<Agent>,
+    /// What is probably not as its author meant it.
+    pub warnings: Vec<String>,
+}
 
-    let mut config = Config::new(&workspace, &std::path::absolute(user_folder)?);
-    config.token = token_from(flags.network.token.as_deref());
-    ensure!(flags.network.token.as_ref().is_none_or(|token| !token.trim().is_empty()), "--token must not be empty");
-    config.limits = limits(&flags.limits);
-    config.http = http(&flags.network, config.token.is_some())?;
-    config.http.serves_console = !flags.no_web;
-    config.http.max_connections = unless_zero(flags.limits.max_connections);
-    config.http.writer_idle_timeout = milliseconds(flags.limits.writer_idle_timeout_ms);
-    config.auth_providers = providers(&flags.auth_provider, home)?;
-    config.retention = flags.retain_days.and_then(unless_zero).map(|days| DAY * days);
-    if let Some(file) = &flags.permission_rules {
-        config.rules = rules(file).with_context(|| format!("cannot use the permission rules {}", file.display()))?;
+impl Config {
+    pub(crate) fn of(flags: &Flags, token: Option<String>) -> anyhow::Result<Self> {
+        ensure!(flags.network.token.as_ref().is_none_or(|token| !token.trim().is_empty()), "--token must not be empty");
+        let (home, mut warnings) = (env::home_dir().unwrap_or_else(|| "/".into()), Vec::new());
+        let agents = agents::chosen(flags, &home)?;
+        let mut profiles = agents.iter().map(|agent| agent.profile(&home, flags.context_file.as_deref()));
+        let mut settings = WorkspaceSettings::new(profiles.next().context("there is no agent")??);
+        settings.other_agents = profiles.collect::<Result<_, _>>()?;
+        settings.limits = Arc::new(limits(&flags.limits));
+        settings.auth_providers = providers(&flags.auth_provider, &home, &mut warnings)?;
+        if let Some(file) = &flags.permission_rules {
+            let rules = rules(file).with_context(|| format!("cannot use the permission rules {}", file.display()))?;
+            let in_file = |warning| format!("the permission rules {}: {warning}", file.display());
+            warnings.extend(rules.warnings().iter().map(in_file));
+            settings.rules = Arc::new(rules);
+        }
+        match env::var("QWEN_SERVE_NEW_FILE_MODE").unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+            "" | "system" => {}
+            "owner" => settings.new_file_mode = 0o600,
+            _ => bail!("QWEN_SERVE_NEW_FILE_MODE: expected system or owner"),
+        }
+
+        let mut http = http(&flags.network, token.is_some())?;
+        http.serves_console = !flags.no_web;
+        http.max_connections = unless_zero(flags.limits.max_connections);
+        http.writer_idle_timeout = milliseconds(flags.limits.writer_idle_timeout_ms);
+        if token.is_none() && !flags.network.allow_host.is_empty() {
+            warnings.push("there is no token, so whoever reaches the proxy can run the agent".to_owned());
+        }
+        let retention = flags.retain_days.and_then(unless_zero).map(|days| DAY * days);
+        Ok(Self { token, http, retention, settings, agents, warnings })
     }
-    match env::var("QWEN_SERVE_NEW_FILE_MODE").unwrap_or_default().trim().to_ascii_lowercase().as_str() {
-        "" | "system" => {}
-        "owner" => config.new_file_mode = 0o600,
-        _ => bail!("QWEN_SERVE_NEW_FILE_MODE: expected system or owner"),
-    }
-    Ok(config)
 }
 
 fn limits(flags: &LimitFlags) -> SessionLimits {
@@ -57,6 +75,7 @@ fn limits(flags: &LimitFlags) -> SessionLimits {
     limits.permission_timeout = milliseconds(flags.permission_response_timeout_ms);
     limits.prompt_deadline = milliseconds(flags.prompt_deadline_ms);
     limits.agent_timeout = milliseconds(flags.initialize_timeout_ms).unwrap_or(Duration::MAX);
+    limits.agent_idle_timeout = milliseconds(flags.agent_idle_timeout_ms);
     limits.idle_timeout = milliseconds(flags.session_idle_timeout_ms).filter(|_| flags.session_reap_interval_ms > 0);
     limits
 }
@@ -85,20 +104,16 @@ fn http(flags: &NetworkFlags, has_token: bool) -> anyhow::Result<HttpOptions> {
 }
 
 fn rules(file: &Path) -> anyhow::Result<PermissionRules> {
-    let rules = PermissionRules::parse(&encoding_rs::UTF_8.decode(&fs::read(file)?).0)?;
-    for warning in rules.warnings() {
-        tracing::warn!("the permission rules {}: {warning}", file.display());
-    }
-    Ok(rules)
+    Ok(PermissionRules::parse(&encoding_rs::UTF_8.decode(&fs::read(file)?).0)?)
 }
 
-fn providers(files: &[PathBuf], home: &Path) -> anyhow::Result<Vec<AuthProvider>> {
+fn providers(files: &[PathBuf], home: &Path, warnings: &mut Vec<String>) -> anyhow::Result<Vec<AuthProvider>> {
     let mut providers: Vec<AuthProvider> = Vec::new();
     for file in files {
         let unusable = |cause: &str| anyhow!("cannot use the auth provider {}: {cause}", file.display());
         let provider = OAuthProvider::read(file).map_err(|cause| unusable(&cause))?;
         for key in provider.unknown_keys() {
-            tracing::warn!("the auth provider {}: the key {key} is unknown, and is ignored", file.display());
+            warnings.push(format!("the auth provider {}: the key {key} is unknown, and is ignored", file.display()));
         }
         if providers.iter().any(|other| other.id == provider.id) {
             return Err(unusable(&format!("the id {} is used twice", provider.id)));

@@ -5,28 +5,37 @@ use std::{ffi::OsString, num::NonZeroU64, path::PathBuf};
 use clap::{Args, ValueEnum};
 use reqwest::Url;
 
-use super::agents::KnownAgent;
-
 pub(crate) const EXAMPLES: &str = "Examples:
-  acpd serve                         The first known agent on PATH, else the demo
-  acpd serve --agent codex --open
+  acpd serve                         The known agents on PATH, else the demo
+  acpd serve --agent codex --agent claude --open
   acpd serve --workspace ~/code/app -- my-agent --acp
   ACPD_TOKEN=secret acpd serve --hostname 0.0.0.0 --tls-cert cert.pem --tls-key key.pem";
 
 #[derive(Args)]
+pub(crate) struct ServeArgs {
+    /// A folder that agents work in; repeatable, and the first is primary
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub(super) workspace: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(super) flags: Flags,
+}
+
+/// Those that the background daemon takes too.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
 pub(crate) struct Flags {
-    /// The agent to run [default: the first of these on PATH]
-    #[arg(long, value_name = "NAME", conflicts_with = "command", ignore_case = true)]
-    pub(super) agent: Option<KnownAgent>,
+    /// qwen, claude, codex, opencode, gemini, demo, or one of the config file; repeatable [default: those on PATH]
+    #[arg(long, value_name = "NAME")]
+    pub(super) agent: Vec<String>,
     /// The command line of any other ACP agent
     #[arg(last = true)]
     pub(super) command: Vec<OsString>,
-    /// The folder that the agent works in
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    pub(super) workspace: PathBuf,
+    /// A TOML file with more agents [default: ~/.config/acpd/config.toml]
+    #[arg(long, value_name = "FILE")]
+    pub(super) config: Option<PathBuf>,
     /// Where sessions and the audit trail are kept [default: ~/.local/state/acpd]
     #[arg(long, value_name = "DIR", env = "ACPD_STATE_DIR")]
-    pub(super) state_dir: Option<PathBuf>,
+    pub state_dir: Option<PathBuf>,
     /// The file for init and memory [default: the one that the agent reads]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(super) context_file: Option<String>,
@@ -41,22 +50,22 @@ pub(crate) struct Flags {
     pub(super) retain_days: Option<u32>,
     /// Open the console in a browser
     #[arg(long, conflicts_with = "no_web")]
-    pub(super) open: bool,
+    pub open: bool,
     /// Do not serve the console
     #[arg(long)]
     pub(super) no_web: bool,
-    /// The format of the log on stderr
+    /// The format of the log
     #[arg(long, value_name = "FORMAT", default_value = "text")]
-    pub(super) log_format: LogFormat,
+    pub log_format: LogFormat,
     #[command(flatten)]
-    pub(super) network: NetworkFlags,
+    pub network: NetworkFlags,
     #[command(flatten)]
     pub(super) limits: LimitFlags,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Network")]
-pub(super) struct NetworkFlags {
+pub(crate) struct NetworkFlags {
     /// 0 picks a free port
     #[arg(long, value_name = "N", default_value_t = 4170)]
     pub port: u16,
@@ -89,7 +98,7 @@ pub(super) struct NetworkFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Limits (0 is none)")]
 pub(super) struct LimitFlags {
-    /// Sessions that the agent holds at once
+    /// Sessions that the agents of one workspace hold at once
     #[arg(long, value_name = "N", default_value_t = 32)]
     pub max_sessions: usize,
     /// Open TCP connections
@@ -110,6 +119,9 @@ pub(super) struct LimitFlags {
     /// Close a session with no stream, turn or heartbeat for this long
     #[arg(long, value_name = "MS", default_value_t = 1_800_000)]
     pub session_idle_timeout_ms: u64,
+    /// End an agent that has held no session for this long
+    #[arg(long, value_name = "MS", default_value_t = 600_000)]
+    pub agent_idle_timeout_ms: u64,
     /// Drop a client that takes no data for this long
     #[arg(long, value_name = "MS", default_value_t = 0)]
     pub writer_idle_timeout_ms: u64,
@@ -125,7 +137,7 @@ pub(super) struct LimitFlags {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum LogFormat {
+pub(crate) enum LogFormat {
     Text,
     Json,
 }

@@ -20,21 +20,31 @@ pub enum Action {
     ChangeWorkspace,
     /// Get the agent its credentials.
     SignIn,
+    /// See how that is going.
+    WatchSignIn,
     ManageTokens,
+    /// Add, rename and remove workspaces.
+    ManageWorkspaces,
 }
 
 impl Action {
     /// The least role that may do it.
     pub fn role(self) -> Role {
         match self {
-            Self::Read | Self::Monitor => Role::Watch,
+            Self::Read | Self::Monitor | Self::WatchSignIn => Role::Watch,
             Self::Converse => Role::Prompt,
             Self::Decide
             | Self::Configure
             | Self::DeleteSessions
             | Self::ChangeWorkspace
             | Self::SignIn
-            | Self::ManageTokens => Role::Admin,
+            | Self::ManageTokens
+            | Self::ManageWorkspaces => Role::Admin,
         }
+    }
+
+    /// Whether it reaches beyond any one workspace.
+    pub(super) fn is_daemon_wide(self) -> bool {
+        matches!(self, Self::Monitor | Self::SignIn | Self::WatchSignIn | Self::ManageTokens | Self::ManageWorkspaces)
     }
 }

@@ -1,7 +1,12 @@
 //! Who is asking.
 
-use acpd_ports::{Actor, ClientId, Role, TokenName, WorkspaceRequestContext};
-use tokio::sync::watch;
+use std::{fmt, future::pending, sync::Arc};
+
+use acpd_ports::{Actor, ClientId, Role, TokenName, WorkspaceId, WorkspaceRequestContext};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
 use super::action::Action;
 
@@ -13,6 +18,9 @@ pub struct Principal {
     pub(super) validity: Option<watch::Receiver<()>>,
     /// It has shown the daemon's own token.
     pub(super) is_owner: bool,
+    /// `None` for all.
+    pub(crate) workspaces: Option<Arc<[WorkspaceId]>>,
+    pub(super) expires_at: Option<Instant>,
 }
 
 /// A request's context together with what its sender may do.
@@ -22,8 +30,8 @@ pub struct Caller {
     pub role: Role,
 }
 
+/// If `held` is enough, the token is limited to some workspaces, and that is the obstacle.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("this needs the role {needed}, and the token has the role {held}")]
 pub struct Forbidden {
     pub needed: Role,
     pub held: Role,
@@ -32,7 +40,7 @@ pub struct Forbidden {
 impl Principal {
     /// A party without a named token.
     pub fn anonymous(role: Role) -> Self {
-        Self { role, name: None, validity: None, is_owner: false }
+        Self { role, name: None, validity: None, is_owner: false, workspaces: None, expires_at: None }
     }
 
     /// Whom events and the audit trail name for what this party does as `client`.
@@ -41,20 +49,27 @@ impl Principal {
     }
 
     pub fn may(&self, action: Action) -> Result<(), Forbidden> {
-        require(self.role, action.role())
+        require(self.role, action.role())?;
+        if action.is_daemon_wide() && self.workspaces.is_some() {
+            return Err(Forbidden { needed: action.role(), held: self.role });
+        }
+        Ok(())
     }
 
     pub fn is_revoked(&self) -> bool {
         self.validity.as_ref().is_some_and(|validity| validity.has_changed().is_err())
+            || self.expires_at.is_some_and(|end| end <= Instant::now())
     }
 
-    /// Resolves when the token is revoked, and never for the daemon's own.
+    /// Resolves when the token is revoked or ends, and never for the daemon's own.
     pub fn revoked(&self) -> impl Future<Output = ()> + Send + use<> {
-        let validity = self.validity.clone();
+        let (validity, expires_at) = (self.validity.clone(), self.expires_at);
         async move {
-            match validity {
-                Some(mut validity) => while validity.changed().await.is_ok() {},
-                None => std::future::pending().await,
+            let Some(mut validity) = validity else { return pending().await };
+            let revocation = async { while validity.changed().await.is_ok() {} };
+            match expires_at {
+                Some(end) => tokio::select! { () = revocation => {}, () = Box::pin(sleep_until(end)) => {} },
+                None => revocation.await,
             }
         }
     }
@@ -71,6 +86,16 @@ impl Caller {
 
     pub fn may(&self, action: Action) -> Result<(), Forbidden> {
         self.require(action.role())
+    }
+}
+
+impl fmt::Display for Forbidden {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { needed, held } = self;
+        if held >= needed {
+            return f.write_str("this reaches beyond a workspace, and the token is limited to some workspaces");
+        }
+        write!(f, "this needs the role {needed}, and the token has the role {held}")
     }
 }
 

@@ -2,8 +2,10 @@
 
 mod action;
 mod caller;
+mod login;
 mod tokens;
 
 pub use action::Action;
 pub use caller::{Caller, Forbidden, Principal};
-pub use tokens::{Access, NewToken, TokenError, TokenSummary};
+pub use login::{Grant, Login, LoginCode};
+pub use tokens::{Access, ListedToken, NewToken, TokenChange, TokenError, TokenSummary};

@@ -1,25 +1,25 @@
 //! The daemon's own token, and the named ones.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use acpd_ports::{
-    AuditDetails, AuditLog, AuditOperation, AuditRecord, AuditedToken, Clock, IdSource, Role, StorageError,
-    StoredToken, Timestamp, TokenName, TokenStore, WorkspaceRequestContext,
+    Actor, AuditDetails, AuditLog, AuditOperation, AuditRecord, AuditedToken, Clock, IdSource, Role, StorageError,
+    StoredToken, Timestamp, TokenLimits, TokenName, TokenStore,
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
-use super::{
-    action::Action,
-    caller::{Caller, Forbidden, Principal},
-};
+use super::caller::{Forbidden, Principal};
 use crate::{
     digest::sha256_label,
-    gate::{UNKNOWN, finish_entry},
     locks::lock,
+    trail::{UNKNOWN, finish_entry},
 };
 
 const MAX_NAME_LENGTH: usize = 64;
@@ -32,12 +32,31 @@ pub struct Access {
     changing: tokio::sync::Mutex<()>,
     store: Arc<dyn TokenStore>,
     audit: Option<Arc<dyn AuditLog>>,
-    clock: Arc<dyn Clock>,
-    ids: Arc<dyn IdSource>,
+    pub(super) clock: Arc<dyn Clock>,
+    pub(super) ids: Arc<dyn IdSource>,
+    pub(super) codes: Mutex<Vec<OpenCode>>,
+}
+
+/// A code for signing in that has not been used. It ends with the daemon.
+pub(super) struct OpenCode {
+    pub hash: String,
+    pub role: Role,
+    pub ends_at: Instant,
+    pub maker: Principal,
+}
+
+/// Who creates or revokes a token, and the trail that records it.
+#[derive(Clone, Default)]
+pub struct TokenChange {
+    actor: Actor,
+    route: Option<Arc<str>>,
+    /// `None` for that of [`Access::with_audit`].
+    audit: Option<Arc<dyn AuditLog>>,
 }
 
 struct LiveToken {
     stored: StoredToken,
+    limits: TokenLimits,
     /// Dropped on revocation, which wakes everything that the token keeps open.
     validity: watch::Sender<()>,
 }
@@ -57,6 +76,10 @@ pub enum TokenError {
     Storage(#[from] StorageError),
     #[error(transparent)]
     Forbidden(#[from] Forbidden),
+    #[error("{field}: expected {expected}")]
+    Invalid { field: &'static str, expected: &'static str },
+    #[error("the code is wrong, used or too old; get another with `acpd open`")]
+    InvalidCode,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -73,6 +96,21 @@ pub struct TokenSummary {
     pub created_at: Timestamp,
 }
 
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ListedToken {
+    #[serde(flatten)]
+    pub summary: TokenSummary,
+    #[serde(flatten)]
+    pub limits: TokenLimits,
+}
+
+impl TokenChange {
+    pub fn new(actor: Actor, route: Arc<str>, audit: Option<Arc<dyn AuditLog>>) -> Self {
+        Self { actor, route: Some(route), audit }
+    }
+}
+
 impl Access {
     pub async fn load(
         owner_token: Option<&str>,
@@ -80,9 +118,10 @@ impl Access {
         clock: Arc<dyn Clock>,
         ids: Arc<dyn IdSource>,
     ) -> Result<Self, StorageError> {
-        let named = Mutex::new(store.all().await?.into_iter().map(LiveToken::new).collect());
+        let unlimited = store.all().await?.into_iter().map(|token| (token, TokenLimits::default()));
+        let named = Mutex::new(unlimited.chain(store.all_limited().await?).map(LiveToken::new).collect());
         let owner = owner_token.map(|token| sha256_label(token.as_bytes()));
-        Ok(Self { owner, named, changing: Default::default(), store, audit: None, clock, ids })
+        Ok(Self { owner, named, changing: Default::default(), store, audit: None, clock, ids, codes: Mutex::default() })
     }
 
     /// Has each creation and revocation of a token recorded in `audit`.
@@ -99,93 +138,118 @@ impl Access {
         if matches(owner) {
             return Some(Principal { is_owner: true, ..admin });
         }
-        lock(&self.named).iter().find(|token| matches(&token.stored.hash)).map(|token| Principal {
+        let named = lock(&self.named);
+        let token = named.iter().find(|token| matches(&token.stored.hash)).filter(|token| !self.has_ended(token))?;
+        let time_left = |end: Timestamp| Duration::from_millis(end.0.saturating_sub(self.clock.now().0).max(0) as u64);
+        Some(Principal {
             role: token.stored.role,
             name: Some(token.stored.name.clone()),
             validity: Some(token.validity.subscribe()),
             is_owner: false,
+            workspaces: token.limits.workspaces.as_deref().map(Arc::from),
+            expires_at: token.limits.expires_at.and_then(|end| Instant::now().checked_add(time_left(end))),
         })
     }
 
     /// Gives the secret, which is not kept.
     pub async fn create(&self, token: NewToken) -> Result<String, TokenError> {
-        self.create_for(None, token).await
+        self.create_with(&TokenChange::default(), token, TokenLimits::default()).await
     }
 
-    /// As [`Self::create`], if `caller` may.
-    pub async fn create_as(&self, caller: &Caller, token: NewToken) -> Result<String, TokenError> {
-        caller.may(Action::ManageTokens)?;
-        self.create_for(Some(&caller.context), token).await
-    }
-
-    async fn create_for(
+    pub async fn create_with(
         &self,
-        ctx: Option<&WorkspaceRequestContext>,
+        change: &TokenChange,
         NewToken { name, role }: NewToken,
+        limits: TokenLimits,
     ) -> Result<String, TokenError> {
-        if self.owner.is_none() {
-            return Err(TokenError::NoOwnerToken);
-        }
+        self.require_owner()?;
         if !is_token_name(name.as_str()) {
             return Err(TokenError::InvalidName);
         }
+        if limits.workspaces.as_ref().is_some_and(Vec::is_empty) {
+            return Err(TokenError::Invalid { field: "workspaces", expected: "at least one, or no list for all" });
+        }
         let _guard = self.changing.lock().await;
+        self.drop_ended().await?;
         if self.role_of(&name).is_some() {
             return Err(TokenError::Taken(name));
         }
-        let secret = format!("acpd_{}", BASE64_URL_SAFE_NO_PAD.encode(self.ids.secret()));
+        let secret = format!("acpd_{}", self.random_text());
         let stored = StoredToken { name, role, created_at: self.clock.now(), hash: sha256_label(secret.as_bytes()) };
-        let token = AuditedToken::new(stored.name.clone(), role);
-        self.audited(ctx, AuditOperation::Write, token, self.store.insert(stored.clone())).await?;
-        lock(&self.named).push(LiveToken::new(stored));
+        let insert = async {
+            if limits == TokenLimits::default() {
+                return self.store.insert(stored.clone()).await;
+            }
+            self.store.insert_limited(stored.clone(), limits.clone()).await
+        };
+        self.audited(change, AuditOperation::Write, AuditedToken::new(stored.name.clone(), role), insert).await?;
+        lock(&self.named).push(LiveToken::new((stored, limits)));
         Ok(secret)
     }
 
     pub fn list(&self) -> Vec<TokenSummary> {
-        let summary = |LiveToken { stored, .. }: &LiveToken| TokenSummary {
-            name: stored.name.clone(),
-            role: stored.role,
-            created_at: stored.created_at,
+        self.list_with_limits().into_iter().map(|token| token.summary).collect()
+    }
+
+    pub fn list_with_limits(&self) -> Vec<ListedToken> {
+        let listed = |LiveToken { stored, limits, .. }: &LiveToken| ListedToken {
+            summary: TokenSummary { name: stored.name.clone(), role: stored.role, created_at: stored.created_at },
+            limits: limits.clone(),
         };
-        lock(&self.named).iter().map(summary).collect()
+        lock(&self.named).iter().filter(|token| !self.has_ended(token)).map(listed).collect()
     }
 
     pub async fn revoke(&self, name: TokenName) -> Result<(), TokenError> {
-        self.revoke_for(None, name).await
+        self.revoke_with(&TokenChange::default(), name).await
     }
 
-    /// As [`Self::revoke`], if `caller` may.
-    pub async fn revoke_as(&self, caller: &Caller, name: TokenName) -> Result<(), TokenError> {
-        caller.may(Action::ManageTokens)?;
-        self.revoke_for(Some(&caller.context), name).await
-    }
-
-    async fn revoke_for(&self, ctx: Option<&WorkspaceRequestContext>, name: TokenName) -> Result<(), TokenError> {
+    pub async fn revoke_with(&self, change: &TokenChange, name: TokenName) -> Result<(), TokenError> {
         let _guard = self.changing.lock().await;
         let Some(role) = self.role_of(&name) else { return Err(TokenError::NotFound(name)) };
-        self.audited(ctx, AuditOperation::Delete, AuditedToken::new(name.clone(), role), self.store.remove(&name))
-            .await?;
+        let token = AuditedToken::new(name.clone(), role);
+        self.audited(change, AuditOperation::Delete, token, self.store.remove(&name)).await?;
         lock(&self.named).retain(|token| token.stored.name != name);
+        Ok(())
+    }
+
+    pub(super) fn require_owner(&self) -> Result<(), TokenError> {
+        self.owner.as_ref().map(drop).ok_or(TokenError::NoOwnerToken)
+    }
+
+    pub(super) fn random_text(&self) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(self.ids.secret())
+    }
+
+    fn has_ended(&self, token: &LiveToken) -> bool {
+        token.limits.expires_at.is_some_and(|end| end <= self.clock.now())
+    }
+
+    async fn drop_ended(&self) -> Result<(), StorageError> {
+        let name_if_ended = |token: &LiveToken| self.has_ended(token).then(|| token.stored.name.clone());
+        let ended: Vec<_> = lock(&self.named).iter().filter_map(name_if_ended).collect();
+        for name in ended {
+            self.store.remove(&name).await?;
+            lock(&self.named).retain(|token| token.stored.name != name);
+        }
         Ok(())
     }
 
     /// No record, no change.
     async fn audited(
         &self,
-        ctx: Option<&WorkspaceRequestContext>,
+        TokenChange { actor, route, audit }: &TokenChange,
         operation: AuditOperation,
         token: AuditedToken,
         change: impl Future<Output = Result<(), StorageError>>,
     ) -> Result<(), StorageError> {
-        let Some(audit) = &self.audit else { return change.await };
-        let actor = ctx.map(|ctx| ctx.actor.clone()).unwrap_or_default();
+        let Some(audit) = audit.as_ref().or(self.audit.as_ref()) else { return change.await };
         let record = AuditRecord {
             time: self.clock.now(),
-            route: ctx.map_or("acpd", |ctx| &ctx.route).to_owned(),
+            route: route.as_deref().unwrap_or("acpd").to_owned(),
             operation,
             path: None,
-            client_id: actor.client,
-            token_name: actor.token,
+            client_id: actor.client.clone(),
+            token_name: actor.token.clone(),
             outcome: UNKNOWN.to_owned(),
             permission: None,
         };
@@ -203,8 +267,8 @@ impl Access {
 }
 
 impl LiveToken {
-    fn new(stored: StoredToken) -> Self {
-        Self { stored, validity: watch::Sender::new(()) }
+    fn new((stored, limits): (StoredToken, TokenLimits)) -> Self {
+        Self { stored, limits, validity: watch::Sender::new(()) }
     }
 }
 

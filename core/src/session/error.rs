@@ -1,4 +1,4 @@
-use acpd_ports::{AgentError, ClientId, FileError, PromptId, RequestId, SessionId, StorageError};
+use acpd_ports::{AgentError, AgentName, ClientId, FileError, PromptId, RequestId, SessionId, StorageError};
 
 use crate::{SettingsError, access::Forbidden};
 
@@ -53,4 +53,10 @@ pub enum SessionError {
     PromptNotFound(PromptId),
     #[error("the command /{command} may change what the agent is allowed to do: {refusal}")]
     CommandForbidden { command: String, refusal: Forbidden },
+    #[error("agent: expected one of {}, and not {name:?}", allowed.join(", "))]
+    UnknownAgent { name: String, allowed: Vec<String> },
+    #[error("the session belongs to the agent {0}, which this daemon does not have; it goes on once that is back")]
+    AgentUnavailable(AgentName),
+    #[error("{0}")]
+    AgentMismatch(String),
 }

@@ -19,6 +19,8 @@ pub struct SessionLimits {
     pub agent_timeout: Duration,
     /// Closes a session that has had no stream, turn or heartbeat for this long.
     pub idle_timeout: Option<Duration>,
+    /// Ends an agent's process that has held no session for this long.
+    pub agent_idle_timeout: Option<Duration>,
 }
 
 impl SessionLimits {
@@ -37,6 +39,7 @@ impl Default for SessionLimits {
             prompt_deadline: None,
             agent_timeout: Duration::from_secs(60),
             idle_timeout: Some(Duration::from_secs(30 * 60)),
+            agent_idle_timeout: None,
         }
     }
 }

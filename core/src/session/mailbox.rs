@@ -1,6 +1,6 @@
 //! The way into a session's driver. Inputs are taken in the order in which they were posted.
 
-use acpd_ports::{AgentError, PromptId, RawObject, StorageError};
+use acpd_ports::{AgentError, AgentName, PromptId, RawObject, StorageError};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -37,6 +37,8 @@ pub(super) struct AttachWish {
     /// `None` for those of the last time.
     pub params: Option<RawObject>,
     pub context_loss: ContextLoss,
+    /// The agent that is to have the session for good.
+    pub agent: Option<AgentName>,
 }
 
 type Command = Box<dyn FnOnce(&mut Session, Option<&Held>) -> Completion + Send>;

@@ -18,6 +18,7 @@ mod history;
 mod limits;
 mod machine;
 mod mailbox;
+mod neighbours;
 mod oversize;
 mod rules;
 mod shared;
@@ -38,6 +39,8 @@ pub use machine::{
     AcceptedPrompt, AgentState, ContextLoss, Membership, Outcome, PendingInteraction, PendingPrompt, PermissionOption,
     SessionSummary, TurnOutcome, Vote, WaitingRequest,
 };
+pub(crate) use neighbours::{Neighbours, SessionDirectory, Sought};
 pub use rules::{PermissionRules, RulesError};
+pub(crate) use shared::Ending;
 pub use shared::SessionPorts;
 pub use signal::{AgentQuestion, Notice, Signal, Subscriber};

@@ -3,13 +3,12 @@
 use std::{
     collections::HashMap,
     path::Path,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, OnceLock},
 };
 
-use acpd_ports::{AgentLauncher, Clock, EventJournal, IdSource, SessionId, Telemetry, WorkspaceRequestContext};
+use acpd_ports::{
+    AgentLauncher, AgentName, Clock, EventJournal, IdSource, SessionId, Telemetry, WorkspaceId, WorkspaceRequestContext,
+};
 use tokio::{
     sync::{OnceCell, Semaphore, watch},
     time::Instant,
@@ -17,10 +16,11 @@ use tokio::{
 
 use super::{
     PermissionRules, SessionError, SessionLimits,
-    agent::{AgentHost, Held, Recall},
+    agent::{AgentPool, Held, Recall},
     feed::Feed,
-    machine::{ContextLoss, Moment, Session},
+    machine::{ContextLoss, Moment, Session, SessionSummary},
     mailbox::{AttachWish, Mailbox},
+    neighbours::Neighbours,
 };
 use crate::{
     Gate,
@@ -42,17 +42,34 @@ pub(super) struct Shared {
     pub ports: SessionPorts,
     pub gate: Gate,
     pub workspace: Arc<Path>,
-    pub rules: PermissionRules,
-    pub host: AgentHost,
+    pub workspace_id: WorkspaceId,
+    pub rules: Arc<PermissionRules>,
+    pub agents: AgentPool,
+    pub neighbours: Neighbours,
     pub limits: Arc<SessionLimits>,
     pub live: Mutex<HashMap<SessionId, Handle>>,
     /// Set once the sessions that were live before a restart are in `live`.
     pub recovered: OnceCell<()>,
-    /// Opening, reopening and deleting one id take turns. `None` stands for the shared session.
-    pub opening: KeyedLock<Option<SessionId>>,
+    /// Opening, reopening and deleting one id take turns.
+    pub opening: KeyedLock<SessionId>,
+    /// So do those who join or create the shared session of one agent.
+    pub sharing: KeyedLock<AgentName>,
     pub changes: watch::Sender<()>,
     pub large_readers: Arc<Semaphore>,
-    pub is_shutting_down: AtomicBool,
+    /// Set at a shutdown.
+    pub ending: OnceLock<Ending>,
+}
+
+/// Why a bridge has shut down, as streams are told.
+#[derive(Clone, Copy)]
+pub(crate) struct Ending {
+    pub(super) reason: &'static str,
+    pub(super) message: &'static str,
+}
+
+impl Ending {
+    pub(crate) const SHUTDOWN: Self = Self { reason: "daemon_shutdown", message: "the daemon is shutting down" };
+    pub(crate) const REMOVAL: Self = Self { reason: "workspace_removed", message: "the workspace was removed" };
 }
 
 /// A live session.
@@ -81,7 +98,7 @@ impl Handle {
 
     /// Has the agent hold the session.
     pub(super) async fn held(&self) -> Result<Held> {
-        let wish = AttachWish { recall: Recall::Resume, params: None, context_loss: ContextLoss::Refused };
+        let wish = AttachWish { recall: Recall::Resume, params: None, context_loss: ContextLoss::Refused, agent: None };
         self.or_gone(self.mailbox.attach(wish).await)
     }
 
@@ -105,6 +122,13 @@ impl Shared {
         }
     }
 
+    /// With what only the workspace knows of a session.
+    pub(super) fn labelled(&self, mut summary: SessionSummary) -> SessionSummary {
+        summary.workspace_id = Some(self.workspace_id.clone());
+        summary.agent = self.agents.shown_name(summary.agent.as_ref());
+        summary
+    }
+
     pub(super) fn announce_change(&self) {
         self.changes.send_replace(());
     }
@@ -115,6 +139,6 @@ impl Shared {
     }
 
     pub(super) fn is_shutting_down(&self) -> bool {
-        self.is_shutting_down.load(Ordering::Relaxed)
+        self.ending.get().is_some()
     }
 }

@@ -28,6 +28,7 @@ const KEPT_FOR: Duration = Duration::from_secs(5 * 60);
 const SLOW_DOWN_MS: u64 = 5000;
 const MAX_INTERVAL_MS: u64 = 60_000;
 
+#[derive(Clone)]
 pub struct AuthProvider {
     pub id: String,
     pub pkce: bool,
@@ -162,6 +163,11 @@ impl AuthService {
     pub(super) fn new(workspace: Arc<Workspace>, providers: Vec<AuthProvider>) -> Self {
         let providers = providers.into_iter().map(Arc::new).collect();
         Self(Arc::new(Flows { workspace, providers, flows: Mutex::default(), starting: KeyedLock::new() }))
+    }
+
+    /// Whether no sign-in is under way, and no outcome of one can still be read.
+    pub(crate) fn is_idle(&self) -> bool {
+        lock(&self.0.flows).values().all(|flow| flow.ended_at.is_some_and(|ended_at| ended_at.elapsed() > KEPT_FOR))
     }
 
     pub async fn start(&self, ctx: &Ctx, provider_id: &str) -> Result<StartedFlow> {

@@ -1,6 +1,6 @@
 use acpd_ports::{AgentError, ClientId, FileError, StorageError, UpstreamError};
 
-use crate::{GateError, SettingsError};
+use crate::{GateError, SettingsError, access::Forbidden};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -52,6 +52,8 @@ pub enum WorkspaceError {
     FlowNotFound(String),
     #[error(transparent)]
     Upstream(#[from] UpstreamError),
+    #[error(transparent)]
+    Forbidden(#[from] Forbidden),
 }
 
 impl From<GateError> for WorkspaceError {
@@ -60,6 +62,7 @@ impl From<GateError> for WorkspaceError {
             GateError::UnknownClient(client) => Self::UnknownClient(client),
             GateError::File(error) => Self::File(error),
             GateError::Storage(error) => Self::Storage(error),
+            GateError::Forbidden(refusal) => Self::Forbidden(refusal),
         }
     }
 }

@@ -85,7 +85,7 @@ impl DaemonWorkspaceService {
     }
 
     /// The chosen agent's; else the one that the workspace's settings name, or the user's.
-    async fn context_file(&self, ctx: &Ctx) -> Result<String> {
+    pub(crate) async fn context_file(&self, ctx: &Ctx) -> Result<String> {
         let (gate, layout) = (&self.workspace.gate, &self.workspace.layout);
         let mut name = layout.context_file.clone();
         for (root, file) in

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use acpd_ports::{AuditDetails, AuditEntry, AuditView};
+use acpd_ports::{AuditDetails, AuditEntry, AuditView, HostInfo};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -40,10 +40,38 @@ enum Event<'a> {
 impl DaemonWorkspaceService {
     pub fn new(gate: Gate, ports: WorkspacePorts, layout: AgentFileLayout, providers: Vec<AuthProvider>) -> Self {
         let workspace = Arc::new(Workspace { gate: gate.checking(ports.clients.clone()), ports, layout });
+        Self::of(AuthService::new(workspace.clone(), providers), AgentsService::new(workspace.clone()), workspace)
+    }
+
+    /// The same workspace, as another agent reads it.
+    pub(crate) fn for_agent(&self, ports: WorkspacePorts, layout: AgentFileLayout) -> Self {
+        self.sibling(Workspace { gate: self.workspace.gate.clone(), ports, layout })
+    }
+
+    /// The same, for a caller who is limited to some workspaces.
+    pub(crate) fn for_guest(&self) -> Self {
+        let Workspace { gate, ports, layout } = &*self.workspace;
+        self.sibling(Workspace { gate: gate.clone().for_guest(), ports: ports.clone(), layout: layout.clone() })
+    }
+
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.workspace.gate
+    }
+
+    pub(crate) fn host(&self) -> &Arc<dyn HostInfo> {
+        &self.workspace.ports.host
+    }
+
+    fn sibling(&self, workspace: Workspace) -> Self {
+        let workspace = Arc::new(workspace);
+        Self::of(self.auth.clone(), self.agents.sibling(workspace.clone()), workspace)
+    }
+
+    fn of(auth: AuthService, agents: AgentsService, workspace: Arc<Workspace>) -> Self {
         Self {
             files: FileService(workspace.clone()),
-            auth: AuthService::new(workspace.clone(), providers),
-            agents: AgentsService::new(workspace.clone()),
+            auth,
+            agents,
             memory: MemoryService(workspace.clone()),
             git: GitService(workspace.clone()),
             workspace,

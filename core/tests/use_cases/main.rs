@@ -1,7 +1,9 @@
 //! The use-cases, on mock ports. A mock with no expectation fails the test when it is called.
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
+mod access;
 mod bridge;
+mod daemon;
 mod workspace;
 
 use std::{

@@ -2,7 +2,9 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
 mod access;
+mod agents;
 mod approvals;
+mod background;
 mod commands;
 mod connect;
 mod deployment;
@@ -13,9 +15,11 @@ mod filesystem;
 mod git;
 mod history;
 mod journal_contract;
+mod login;
 mod recovery;
 mod rules;
 mod sessions;
 mod starting;
 mod storage;
 mod workspace;
+mod workspaces;

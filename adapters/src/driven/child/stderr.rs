@@ -1,5 +1,7 @@
 //! The last words of the agent, which often name what it lacks.
 
+use std::sync::Arc;
+
 use tokio::{io::AsyncReadExt, process::ChildStderr, sync::watch};
 
 const KEPT_BYTES: usize = 8 << 10;
@@ -11,11 +13,14 @@ const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTI
 const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Clone)]
-pub(super) struct StderrTail(watch::Receiver<Vec<u8>>);
+pub(super) struct StderrTail {
+    bytes: watch::Receiver<Vec<u8>>,
+    secrets: Arc<[String]>,
+}
 
 impl StderrTail {
     /// Drains `stderr` until its end, so that the agent never blocks on it.
-    pub(super) fn follow(mut stderr: ChildStderr) -> Self {
+    pub(super) fn follow(mut stderr: ChildStderr, secrets: Arc<[String]>) -> Self {
         let (sender, receiver) = watch::channel(Vec::new());
         tokio::spawn(async move {
             let mut piece = vec![0; KEPT_BYTES];
@@ -28,16 +33,19 @@ impl StderrTail {
                 });
             }
         });
-        Self(receiver)
+        Self { bytes: receiver, secrets }
     }
 
     pub(super) async fn ended(&mut self) {
-        while self.0.changed().await.is_ok() {}
+        while self.bytes.changed().await.is_ok() {}
     }
 
-    /// Without terminal escapes, and without the secrets of the environment that the agent inherited.
+    /// Without terminal escapes, and without secrets, its own or those of the environment that it inherited.
     pub(super) fn text(&self) -> String {
-        let mut text = anstream::adapter::strip_str(&String::from_utf8_lossy(&self.0.borrow())).to_string();
+        let mut text = anstream::adapter::strip_str(&String::from_utf8_lossy(&self.bytes.borrow())).to_string();
+        for secret in self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
+            text = text.replace(secret, "[redacted]");
+        }
         for (name, value) in std::env::vars_os() {
             let name = name.to_string_lossy().to_ascii_uppercase();
             if value.len() >= MIN_SECRET_BYTES && SECRET_WORDS.iter().any(|word| name.contains(word)) {

@@ -42,15 +42,24 @@ pub struct ConfinedFileSystems {
 
 struct Confined {
     path: PathBuf,
+    private: Option<PathBuf>,
     /// The folder that was at `path` when it was last looked at.
-    root: Mutex<Arc<Root>>,
+    root: Mutex<Option<Arc<Root>>>,
 }
 
 impl ConfinedFileSystems {
     /// Both are real paths. The state folder holds the daemon's token, so it is out of reach even inside the workspace.
     pub fn new(workspace: &Path, state_folder: Option<&Path>) -> io::Result<Self> {
+        let filesystems = Self::deferred(workspace, state_folder);
+        let Confined { path, private, root } = &*filesystems.workspace;
+        *lock(root) = Some(Arc::new(Root::open(path, private.clone())?));
+        Ok(filesystems)
+    }
+
+    /// As [`Self::new`], but the workspace's folder need not exist until it is used.
+    pub fn deferred(workspace: &Path, state_folder: Option<&Path>) -> Self {
         let private = state_folder.and_then(|folder| folder.strip_prefix(workspace).ok()).map(Path::to_owned);
-        Ok(Self { workspace: Confined::open(workspace, private)?, host: Confined::open(Path::new("/"), None)? })
+        Self { workspace: Confined::at(workspace, private), host: Confined::at(Path::new("/"), None) }
     }
 }
 
@@ -75,7 +84,7 @@ impl WorkspaceFileSystem for Confined {
     }
 
     async fn resolve(&self, path: &str, last: LastLink) -> Result<WorkspacePath, FileError> {
-        self.last_root().resolve(path, last)
+        self.last_root()?.resolve(path, last)
     }
 
     async fn stat(&self, path: &WorkspacePath) -> Result<FileStat, FileError> {
@@ -109,7 +118,7 @@ impl WorkspaceFileSystem for Confined {
     }
 
     async fn ignore_match(&self, path: &WorkspacePath) -> Option<IgnoreMatch> {
-        ignore::Rules::of_file(&self.last_root(), path.as_str())
+        ignore::Rules::of_file(&*self.last_root().ok()?, path.as_str())
     }
 
     async fn write(&self, path: &WorkspacePath, bytes: Vec<u8>, options: WriteOptions) -> Result<(), FileError> {
@@ -130,23 +139,24 @@ impl WorkspaceFileSystem for Confined {
 }
 
 impl Confined {
-    fn open(path: &Path, private: Option<PathBuf>) -> io::Result<Arc<Self>> {
-        Ok(Arc::new(Self { path: path.to_owned(), root: Mutex::new(Arc::new(Root::open(path, private)?)) }))
+    fn at(path: &Path, private: Option<PathBuf>) -> Arc<Self> {
+        Arc::new(Self { path: path.to_owned(), private, root: Mutex::default() })
     }
 
-    fn last_root(&self) -> Arc<Root> {
-        lock(&self.root).clone()
+    fn last_root(&self) -> Result<Arc<Root>, FileError> {
+        let last = lock(&self.root).clone();
+        last.map_or_else(|| self.current_root(), Ok)
     }
 
     /// The handle follows its folder wherever that is moved, so it is opened anew if the path now leads to another.
     fn current_root(&self) -> Result<Arc<Root>, FileError> {
-        let last = self.last_root();
-        if last.is_in_place() {
+        let last = lock(&self.root).clone();
+        if let Some(last) = last.filter(|last| last.is_in_place()) {
             return Ok(last);
         }
         let gone = |error| FileErrorKind::Io.because(format!("the workspace {} is gone: {error}", self.path.display()));
-        let current = Arc::new(last.reopened().map_err(gone)?);
-        *lock(&self.root) = current.clone();
+        let current = Arc::new(Root::open_in_place(&self.path, self.private.clone()).map_err(gone)?);
+        *lock(&self.root) = Some(current.clone());
         Ok(current)
     }
 

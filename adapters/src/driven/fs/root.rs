@@ -38,12 +38,12 @@ impl Root {
         fs::metadata(&self.path).is_ok_and(|metadata| identity_of(&metadata) == self.identity)
     }
 
-    /// The folder that has taken this one's place.
-    pub(super) fn reopened(&self) -> io::Result<Self> {
-        if fs::canonicalize(&self.path)? != self.path {
+    /// The folder that is now at what was a real path.
+    pub(super) fn open_in_place(path: &Path, private: Option<PathBuf>) -> io::Result<Self> {
+        if fs::canonicalize(path)? != path {
             return Err(io::Error::other("a link has taken its place"));
         }
-        Self::open(&self.path, self.private.clone())
+        Self::open(path, private)
     }
 
     pub(super) fn is_private(&self, relative: &str) -> bool {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use acpd_ports::{
-    AgentSessionId, Commit, EventBatch, EventJournal, ListedSession, Liveness, SessionDetails, SessionId, SessionQuery,
-    SessionRecord, Step, StorageError, StoredSession, Timestamp,
+    AgentName, AgentSessionId, Commit, EventBatch, EventJournal, ListedSession, Liveness, SessionDetails, SessionId,
+    SessionQuery, SessionRecord, Step, StorageError, StoredSession, Timestamp,
 };
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension};
@@ -112,9 +112,20 @@ impl EventJournal for SqliteStore {
         Ok(known)
     }
 
-    async fn claimant(&self, id: &AgentSessionId) -> Result<Option<SessionId>, StorageError> {
-        let sql = "SELECT session FROM claims WHERE agent_session = ?1 ORDER BY seq DESC LIMIT 1";
-        let read = |db: &Connection| db.query_row(sql, [id.as_str()], |row| row.get::<_, String>(0)).optional();
+    async fn known_ids(&self) -> Result<HashSet<AgentSessionId>, StorageError> {
+        let sql = "SELECT agent_session FROM claims UNION ALL SELECT id FROM sessions
+                   UNION ALL SELECT agent_session FROM deleted_sessions";
+        let read =
+            |db: &Connection| db.prepare(sql)?.query_map([], |row| row.get::<_, String>(0).map(Into::into))?.collect();
+        self.database.query_aside(read).await
+    }
+
+    async fn claimant(&self, agent: &AgentName, id: &AgentSessionId) -> Result<Option<SessionId>, StorageError> {
+        let sql = "SELECT session FROM claims WHERE agent_session = ?1 AND (agent IS NULL OR agent = ?2)
+                   ORDER BY seq DESC LIMIT 1";
+        let read = |db: &Connection| {
+            db.query_row(sql, [id.as_str(), agent.as_str()], |row| row.get::<_, String>(0)).optional()
+        };
         Ok(self.database.query(read).await?.map(Into::into))
     }
 

@@ -1,4 +1,4 @@
-//! The journal, the audit trail and the tokens, in one SQLite database in WAL mode.
+//! The journal, the audit trail, the tokens and the list of workspaces, in one SQLite database in WAL mode.
 
 mod audit;
 mod batches;
@@ -10,6 +10,7 @@ mod open;
 mod reserve;
 mod sessions;
 mod tokens;
+mod workspaces;
 
 use std::{path::Path, sync::Arc};
 

@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, sync::Mutex};
 
-use acpd_ports::{AuditDetails, EventBatch, RawJson, SessionId, SessionRecord, Step, StorageError, Timestamp};
+use acpd_ports::{
+    AgentName, AuditDetails, EventBatch, RawJson, SessionId, SessionRecord, Step, StorageError, Timestamp,
+};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{
@@ -109,8 +111,8 @@ fn save_record(
     }
     if head.is_none() || step.claims_agent_session {
         db.execute(
-            "INSERT INTO claims (agent_session, session) VALUES (?1, ?2)",
-            [record.agent_session.as_str(), session.as_str()],
+            "INSERT INTO claims (agent_session, session, agent) VALUES (?1, ?2, ?3)",
+            (record.agent_session.as_str(), session.as_str(), step.agent.as_ref().map(AgentName::as_str)),
         )?;
     }
     Ok(key)

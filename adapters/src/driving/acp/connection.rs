@@ -5,11 +5,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use acpd_core::{
-    access::{Action, Caller, Principal},
-    session::Subscriber,
-};
-use acpd_ports::{ClientId, Epoch, RawJson, RequestId, RpcFault, SessionId};
+use acpd_core::{access::Action, session::Subscriber};
+use acpd_ports::{ClientId, Epoch, RawJson, RequestId, RpcFault, SessionId, WorkspaceId};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use super::{
@@ -18,11 +15,8 @@ use super::{
 };
 use crate::{
     driving::{
-        api::Services,
-        wire::{
-            HttpOptions,
-            places::{Place, Use},
-        },
+        api::{DaemonCall, Visitor},
+        wire::places::{Place, Use},
     },
     jsonrpc,
     sync::lock,
@@ -33,9 +27,7 @@ const MAX_IN_FLIGHT: usize = 256;
 
 pub(super) struct Connection {
     pub id: String,
-    pub app: Arc<Services>,
-    pub options: Arc<HttpOptions>,
-    pub principal: Principal,
+    pub visitor: Visitor,
     pub outlet: Outlet,
     pub sessions: Mutex<HashMap<SessionId, Seat>>,
     /// By JSON-RPC id.
@@ -79,6 +71,7 @@ pub(super) struct Seat {
 pub(super) struct Member {
     pub client: ClientId,
     pub epoch: Epoch,
+    pub workspace: WorkspaceId,
 }
 
 pub(super) enum Asked {
@@ -90,7 +83,7 @@ impl Connection {
     pub(super) fn new(
         acp: &Acp,
         id: String,
-        principal: Principal,
+        visitor: Visitor,
         outlet: Outlet,
         socket: Option<Arc<Place>>,
     ) -> Result<Arc<Self>, RpcFault> {
@@ -100,9 +93,7 @@ impl Connection {
             place: acp.places.take().ok_or_else(full)?,
             socket,
             id,
-            app: acp.app.clone(),
-            options: acp.options.clone(),
-            principal,
+            visitor,
             outlet,
             sessions: Mutex::default(),
             asked: Mutex::default(),
@@ -126,13 +117,25 @@ impl Connection {
         [&self.place].into_iter().chain(&self.socket).map(Place::begin_use).collect()
     }
 
-    pub(super) fn caller(&self, client: Option<ClientId>, method: &str) -> Caller {
-        self.app.caller(&self.principal, client, format!("ACP {method}").into())
+    pub(super) fn call(&self, client: Option<ClientId>, method: &str) -> DaemonCall {
+        let route = format!("ACP {method}").into();
+        DaemonCall { visitor: self.visitor.clone(), client, session: None, route, headers: Default::default() }
+    }
+
+    /// As a client of `session`, whose workspace is then the only one in view.
+    pub(super) fn call_as(&self, member: Member, session: &SessionId, method: &str) -> DaemonCall {
+        let mut call = self.call(Some(member.client), method);
+        (call.visitor.view, call.session) = (call.view().only(&member.workspace), Some(session.clone()));
+        call
     }
 
     /// Only an editor that may vote is asked anything.
     pub(super) fn subscriber(&self) -> Subscriber {
-        if self.principal.may(Action::Decide).is_ok() { Subscriber::AnsweringEditor } else { Subscriber::Editor }
+        if self.visitor.principal.may(Action::Decide).is_ok() {
+            Subscriber::AnsweringEditor
+        } else {
+            Subscriber::Editor
+        }
     }
 
     pub(super) fn attached_seat(&self, session: &SessionId) -> Option<Seat> {

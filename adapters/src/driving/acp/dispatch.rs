@@ -15,6 +15,8 @@ use tokio::{
     time::{Instant, timeout},
 };
 
+use acpd_core::daemon::Need;
+
 use super::{
     connection::{Asked, Connection, Outlet},
     exchange::{Exchange, Sequel},
@@ -134,8 +136,10 @@ async fn settle(connection: Arc<Connection>, id: RawJson, outcome: Result<RawJso
         Some(Asked::Question { answers, .. }) => drop(answers.try_send(outcome)),
         Some(Asked::Permission { session, request }) => {
             let Some(member) = connection.attached_seat(&session).and_then(|seat| seat.member) else { return };
-            let caller = connection.caller(Some(member.client), "session/request_permission");
-            let cast = |vote| connection.app.bridge.vote(&caller, &session, request.clone(), vote);
+            let call = connection.call_as(member, &session, "session/request_permission");
+            let Ok(site) = call.view().site(Need::Journal).await else { return };
+            let call = call.at(site);
+            let cast = |vote| call.site.bridge.vote(&call.caller, &session, request.clone(), vote);
             // An error says that this editor cannot ask its user. Another client still can.
             let Ok(result) = outcome else { return };
             let vote = result.parse().unwrap_or(Vote::CANCELLED);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use acpd_core::{access::Caller, session::SessionError};
+use acpd_core::{daemon::Need, session::SessionError};
 use acpd_ports::{ClientId, RawJson, RawObject, SessionId};
 use serde::de::DeserializeOwned;
 
@@ -11,7 +11,10 @@ use super::{
     fault::Fault,
     lane::{Attachment, Lane},
 };
-use crate::driving::{api::from_json, wire::Problem};
+use crate::driving::{
+    api::{Call, DaemonCall, from_json},
+    wire::Problem,
+};
 
 pub(super) type Outcome = Result<RawJson, Fault>;
 
@@ -40,19 +43,26 @@ impl Exchange {
         Ok(from_json(RawJson::of(&self.params).as_str().as_bytes())?)
     }
 
-    pub(super) fn anonymous(&self) -> Caller {
-        self.connection.caller(None, &self.method)
+    pub(super) fn anonymous(&self) -> DaemonCall {
+        self.connection.call(None, &self.method)
+    }
+
+    /// In the workspace, and with the agent, of the connection's URL.
+    pub(super) async fn at_home(&self) -> Result<Call, Fault> {
+        let call = self.anonymous();
+        let site = call.view().site(Need::Folder).await?.for_agent(call.visitor.agent.as_deref())?;
+        Ok(call.at(site))
     }
 
     /// With the client id of the POST's header, or of `_meta.clientId`.
-    pub(super) fn claimant(&self) -> Result<Caller, Problem> {
+    pub(super) fn claimant(&self) -> Result<DaemonCall, Problem> {
         let claimed = self.params.get::<RawObject>("_meta").and_then(|meta| meta.get::<Option<RawJson>>("clientId")?);
         let parse = |claimed: RawJson| claimed.parse::<String>().ok().as_deref().and_then(ClientId::parse);
         let malformed =
             || Problem::new(400, "invalid_client_id", format!("_meta.clientId: expected {}", ClientId::FORM));
         let claimed =
             claimed.filter(|claimed| claimed.as_str() != r#""""#).map(|claimed| parse(claimed).ok_or_else(malformed));
-        Ok(self.connection.caller(self.header_client.clone().or(claimed.transpose()?), &self.method))
+        Ok(self.connection.call(self.header_client.clone().or(claimed.transpose()?), &self.method))
     }
 
     pub(super) fn session(&self) -> Result<SessionId, Fault> {
@@ -61,13 +71,15 @@ impl Exchange {
     }
 
     /// The session that the params name, and the connection as a client of it.
-    pub(super) fn member(&self) -> Result<(SessionId, Caller), Fault> {
+    pub(super) async fn member(&self, need: Need) -> Result<(SessionId, Call), Fault> {
         let session = self.session()?;
-        self.member_of(&session, 400).map(|caller| (session, caller))
+        let call = self.member_of(&session, 400)?;
+        let site = call.view().site(need).await?;
+        Ok((session, call.at(site)))
     }
 
     /// `status` is that of the refusal, which the reference spells differently for a vote.
-    pub(super) fn member_of(&self, session: &SessionId, status: u16) -> Result<Caller, Fault> {
+    pub(super) fn member_of(&self, session: &SessionId, status: u16) -> Result<DaemonCall, Fault> {
         let member = self.connection.attached_seat(session).and_then(|seat| seat.member);
         let stranger = || {
             Problem::new(
@@ -76,9 +88,7 @@ impl Exchange {
                 format!("this connection is not attached to the session {session}; load it first"),
             )
         };
-        let mut caller = self.connection.caller(Some(member.ok_or_else(stranger)?.client), &self.method);
-        caller.context.session = Some(session.clone());
-        Ok(caller)
+        Ok(self.connection.call_as(member.ok_or_else(stranger)?, session, &self.method))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A failure as a JSON-RPC error. Its `data` is the REST body, with the status that REST would give.
 
-use acpd_core::{access::Forbidden, session::SessionError};
+use acpd_core::{access::Forbidden, daemon::DaemonError, session::SessionError};
 use acpd_ports::{RawJson, RpcFault};
 
 use crate::{
@@ -65,6 +65,12 @@ impl From<Failure> for Fault {
 
 impl From<SessionError> for Fault {
     fn from(error: SessionError) -> Self {
+        Failure::from(error).into()
+    }
+}
+
+impl From<DaemonError> for Fault {
+    fn from(error: DaemonError) -> Self {
         Failure::from(error).into()
     }
 }

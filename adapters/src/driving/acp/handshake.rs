@@ -1,6 +1,6 @@
 //! The answer to `initialize`: the agent's own description, with what acpd adds to any agent.
 
-use acpd_core::access::Action;
+use acpd_core::{access::Action, daemon::Need};
 use acpd_ports::{RawJson, RawObject};
 use serde_json::json;
 
@@ -10,11 +10,11 @@ pub(super) const METHOD: &str = "initialize";
 
 /// It succeeds even if the agent cannot start. The first session then tells why.
 pub(super) async fn result(connection: &Connection) -> RawJson {
-    let bridge = &connection.app.bridge;
-    let agent = if connection.principal.may(Action::Converse).is_ok() {
-        bridge.introduce_agent().await
-    } else {
-        bridge.running_agent()
+    let visitor = &connection.visitor;
+    let site = visitor.view.site(Need::Folder).await.and_then(|site| site.for_agent(visitor.agent.as_deref()));
+    let agent = match site {
+        Ok(site) if visitor.principal.may(Action::Converse).is_ok() => site.bridge.introduce_agent().await,
+        site => site.ok().and_then(|site| site.bridge.running_agent()),
     };
     let agent = agent.unwrap_or_default();
     let mut meta: RawObject = agent.capabilities.get("_meta").unwrap_or_default();
@@ -24,9 +24,9 @@ pub(super) async fn result(connection: &Connection) -> RawJson {
     }
     let qwen = (meta.get::<RawObject>("qwen").unwrap_or_default())
         .with("connectionId", &connection.id)
-        .with("workspaceCwd", &connection.app.root_text())
+        .with_optional("workspaceCwd", visitor.view.primary_root().map(|root| root.display().to_string()))
         .with("methods", &methods::named(&["_qwen/", "qwen/"]));
-    let may_delete = connection.principal.may(Action::DeleteSessions).is_ok();
+    let may_delete = visitor.principal.may(Action::DeleteSessions).is_ok();
     let sessions = ["list", "resume", "close"].into_iter().chain(may_delete.then_some("delete"));
     let capabilities = RawObject::default()
         .with_optional("promptCapabilities", agent.capabilities.get::<RawJson>("promptCapabilities"))

@@ -12,6 +12,7 @@ mod fault;
 mod handshake;
 mod lane;
 mod methods;
+mod opening;
 mod operations;
 mod sdk;
 mod sessions;
@@ -26,12 +27,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use acpd_core::access::Principal;
 use connection::Connection;
+use percent_encoding::percent_decode_str;
 
 use super::{
-    api::Services,
-    wire::{HttpOptions, Peer, Request, Response, places::Places, websocket},
+    api::{Area, Failure, Visitor},
+    wire::{Peer, Problem, Request, Response, body, places::Places, reply, websocket},
 };
 use crate::sync::lock;
 
@@ -39,26 +40,50 @@ const MAX_CONNECTIONS: usize = 64;
 const CONNECTION_ID: &str = "acp-connection-id";
 
 pub(crate) struct Acp {
-    app: Arc<Services>,
-    options: Arc<HttpOptions>,
     places: Places,
     /// Those over HTTP, by id. A WebSocket cannot be reached by its id.
     connections: Mutex<HashMap<String, Arc<Connection>>>,
 }
 
 impl Acp {
-    pub(crate) fn new(app: Arc<Services>, options: Arc<HttpOptions>) -> Self {
-        Self { app, options, places: Places::new(Some(MAX_CONNECTIONS)), connections: Mutex::default() }
+    pub(crate) fn new() -> Self {
+        Self { places: Places::new(Some(MAX_CONNECTIONS)), connections: Mutex::default() }
     }
 
-    pub(crate) async fn answer(self: &Arc<Self>, request: Request, peer: Peer, principal: Principal) -> Response {
-        match websocket::is_upgrade(&request) {
-            true => socket::accept(self.clone(), request, peer, principal),
-            false => streamable::answer(self, request, principal).await,
+    /// `workspace` is the one that the path names, still encoded.
+    pub(crate) async fn answer(
+        self: &Arc<Self>,
+        request: Request,
+        workspace: Option<&str>,
+        peer: Peer,
+        visitor: Visitor,
+    ) -> Response {
+        let query = request.uri().query().unwrap_or_default().to_owned();
+        match directed(visitor, workspace, &query).await {
+            Err(failure) => body::refuse(request, reply::problem(Problem::of(failure, Area::Session))),
+            Ok(visitor) if websocket::is_upgrade(&request) => socket::accept(self.clone(), request, peer, visitor),
+            Ok(visitor) => streamable::answer(self, request, visitor).await,
         }
     }
 
     pub(crate) fn end_http_connections(&self) {
         lock(&self.connections).values().for_each(|connection| connection.end());
     }
+}
+
+/// A workspace in the path is the only one. One in the query is that for calls which name none.
+async fn directed(mut visitor: Visitor, in_path: Option<&str>, query: &str) -> Result<Visitor, Failure> {
+    if let Some(selector) = in_path {
+        let id = visitor.view.id_of(&percent_decode_str(selector).decode_utf8_lossy()).await?;
+        visitor.view = visitor.view.only(&id);
+    }
+    let pairs: Vec<(String, String)> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    for (name, value) in pairs {
+        match name.as_str() {
+            "workspace" => visitor.view = visitor.view.preferring(&visitor.view.id_of(&value).await?),
+            "agent" => visitor.agent = Some(visitor.view.check_agent(&value).map(|()| value.clone())?),
+            _ => {}
+        }
+    }
+    Ok(visitor)
 }

@@ -1,11 +1,8 @@
 //! The `_qwen/…` methods that the Qwen SDK calls. They are the catalog's operations; all that differs is here.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
-use acpd_core::{
-    access::Caller,
-    workspace::{EditRule, WorkspaceError, WriteFile, WriteMode},
-};
+use acpd_core::workspace::{EditRule, WorkspaceError, WriteFile, WriteMode};
 use acpd_ports::{FileErrorKind, RawJson, RawObject};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -16,7 +13,7 @@ use super::{
 };
 use crate::{
     driving::{
-        api::{Area, Entry, Failure, from_json},
+        api::{Area, Call, DaemonCall, Entry, Failure, from_json},
         wire::Problem,
     },
     jsonrpc::{self, FORBIDDEN, INTERNAL_ERROR, INVALID_PARAMS},
@@ -24,14 +21,25 @@ use crate::{
 
 pub(super) async fn call(entry: &'static Entry, exchange: Arc<Exchange>) -> Outcome {
     let name = exchange.method.trim_start_matches("_qwen/");
-    let caller = if entry.operation.area == Area::Session { exchange.member()?.1 } else { exchange.anonymous() };
-    let result = perform(entry, &exchange, name, caller).await.map_err(fault_of)?;
-    Ok(RawJson::of(&reshaped(name, result, &exchange)))
+    let area = entry.operation.area;
+    let call =
+        || if area == Area::Session { exchange.member_of(&exchange.session()?, 400) } else { Ok(exchange.anonymous()) };
+    let site = entry.site_for(&call()?).await.map_err(|failure| fault_of(Problem::of(failure, area)))?;
+    let root = site.root.clone();
+    let result = perform(entry, &exchange, name, call()?.at(site), call()?).await.map_err(fault_of)?;
+    Ok(RawJson::of(&reshaped(name, result, &exchange, &root)))
 }
 
-async fn perform(entry: &'static Entry, exchange: &Exchange, name: &str, caller: Caller) -> Result<RawObject, Problem> {
-    let (workspace, area) = (&exchange.connection.app.workspace, entry.operation.area);
-    let (params, context) = (as_on_rest(name, exchange.params.clone()), caller.context.clone());
+/// `unchanged` is the same call, for where the SDK does not differ from the catalog.
+async fn perform(
+    entry: &'static Entry,
+    exchange: &Exchange,
+    name: &str,
+    Call { site, caller, .. }: Call,
+    unchanged: DaemonCall,
+) -> Result<RawObject, Problem> {
+    let (workspace, area) = (&site.workspace, entry.operation.area);
+    let (params, context) = (as_on_rest(name, exchange.params.clone()), caller.context);
     let json = RawJson::of(&params);
     let lenient = async {
         if area == Area::Status && !name.contains("/auth/") {
@@ -68,7 +76,7 @@ async fn perform(entry: &'static Entry, exchange: &Exchange, name: &str, caller:
     };
     let result = match lenient.await.map_err(|failure| Problem::of(failure, area))? {
         Some(result) => result,
-        None => operations::run(entry, exchange, caller, &params).await?,
+        None => operations::run(entry, unchanged, &params).await?,
     };
     Ok(result.parse().unwrap_or_default())
 }
@@ -87,7 +95,7 @@ fn as_on_rest(name: &str, params: RawObject) -> RawObject {
     }
 }
 
-fn reshaped(name: &str, mut result: RawObject, exchange: &Exchange) -> RawObject {
+fn reshaped(name: &str, mut result: RawObject, exchange: &Exchange, root: &Path) -> RawObject {
     let only = |result: &RawObject, keys: &[&str]| {
         keys.iter().filter_map(|key| Some(((*key).to_owned(), result.get(key)?))).collect::<RawObject>()
     };
@@ -118,7 +126,7 @@ fn reshaped(name: &str, mut result: RawObject, exchange: &Exchange) -> RawObject
         "file/stat" => only(&result, &["path", "sizeBytes", "modifiedMs"]).with("kind", &result.text("type")),
         "file/list" => only(&result, &["path", "entries", "truncated"]),
         "file/glob" => {
-            let absolute = |path: &String| exchange.connection.app.root.join(path).display().to_string();
+            let absolute = |path: &String| root.join(path).display().to_string();
             let matches: Vec<String> =
                 result.get::<Vec<String>>("matches").unwrap_or_default().iter().map(absolute).collect();
             only(&result, &["pattern", "truncated"]).with("matches", &matches)

@@ -3,34 +3,28 @@
 use std::sync::Arc;
 
 use acpd_core::{
-    access::Action::{Configure, Converse, Decide, DeleteSessions, Read},
-    session::{
-        CreateSession, JoinedSession, Joining, Membership, OpenOptions, REQUESTED_ID_KEY, Scope, SessionError,
-        SessionSummary, SetMode, Vote,
-    },
+    access::Action::{Configure, Converse, Decide, DeleteSessions, Read, SignIn},
+    daemon::{DaemonError, Need},
+    session::{SessionError, SessionSummary, SetMode, Vote},
 };
 use acpd_ports::{RawJson, RawObject, RequestId, SessionId};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::{
-    connection::Member,
     exchange::{Exchange, Outcome, empty},
     fault::Fault,
-    lane::{Attachment, Control, Lane, Registration},
+    lane::Control,
+    opening::{agent_params, load, new, options, resume},
     table::Table,
-    writer,
 };
 use crate::{
-    driving::{api::context_loss, wire::Problem},
+    driving::{api::Call, wire::Problem},
     sync::lock,
 };
 
-/// acpd's own param of a prompt, a load and a resume, which the agent does not get.
-const ALLOW_CONTEXT_LOSS: &str = "allowContextLoss";
-
 pub(super) fn declare(table: &mut Table) {
-    table.add("authenticate", Configure, authenticate);
+    table.add("authenticate", SignIn, authenticate);
     table.add("session/new", Converse, new);
     table.add("session/load", Converse, load);
     table.add("session/resume", Converse, resume);
@@ -49,111 +43,23 @@ pub(super) fn declare(table: &mut Table) {
 
 /// A method that is not in the table. One in acpd's own namespaces is unknown; the rest is for the bridge to judge.
 pub(super) async fn forward(exchange: &Exchange) -> Outcome {
-    let Exchange { connection, method, params, .. } = exchange;
+    let Exchange { method, params, .. } = exchange;
     if ["_qwen/", "_acpd/", "qwen/", "session/"].iter().any(|namespace| method.starts_with(namespace)) {
         return Err(Fault::unknown_method(method));
     }
-    let caller = match params.get::<RawJson>("sessionId").filter(|_| method.starts_with('_')) {
-        Some(_) => exchange.member()?.1,
-        None => exchange.anonymous(),
+    let Call { site, caller, .. } = match params.get::<RawJson>("sessionId").filter(|_| method.starts_with('_')) {
+        Some(_) => exchange.member(Need::Journal).await?.1,
+        None => exchange.at_home().await?,
     };
     if exchange.id.is_some() {
-        return Ok(connection.app.bridge.call_extension(&caller, method, RawJson::of(params)).await?);
+        return Ok(site.bridge.call_extension(&caller, method, RawJson::of(params)).await?);
     }
-    connection.app.bridge.notify_extension(&caller, method, RawJson::of(params)).await?;
+    site.bridge.notify_extension(&caller, method, RawJson::of(params)).await?;
     Ok(empty())
 }
 
 async fn authenticate(exchange: Arc<Exchange>) -> Outcome {
-    Ok(exchange.connection.app.bridge.authenticate(RawJson::of(&exchange.params)).await?)
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Opening {
-    cwd: Option<String>,
-    #[serde(rename = "mcpServers")]
-    _mcp_servers: Option<Vec<RawObject>>,
-}
-
-async fn new(exchange: Arc<Exchange>) -> Outcome {
-    check_opening(&exchange).await?;
-    let requested =
-        exchange.params.get::<RawObject>("_meta").and_then(|meta| meta.get::<Option<RawJson>>(REQUESTED_ID_KEY)?);
-    let session_id = requested.map(|id| id.parse().unwrap_or_default());
-    let request = CreateSession { session_scope: Some(Scope::Thread), session_id, ..Default::default() };
-    let joined = exchange.connection.app.bridge.create(&exchange.anonymous(), request, joining(&exchange)).await?;
-    let (lane, mut attachment) = attach(&exchange, &joined).await?;
-    // The agent may have spoken before its answer.
-    attachment.subscription.rewind();
-    lock(&exchange.sequel).attach = Some((lane, attachment));
-    let result: RawObject = joined.agent_result.and_then(|result| result.parse().ok()).unwrap_or_default();
-    Ok(RawJson::of(&result.with("sessionId", &joined.session_id)))
-}
-
-async fn load(exchange: Arc<Exchange>) -> Outcome {
-    let (session, bridge) = (exchange.session()?, &exchange.connection.app.bridge);
-    check_opening(&exchange).await?;
-    let joined =
-        bridge.load_with(&exchange.anonymous(), &session, None, joining(&exchange), options(&exchange)).await?;
-    let (lane, mut attachment) = attach(&exchange, &joined).await?;
-    attachment.subscription.rewind();
-    let replayed = attachment.subscription.began.last_event_id;
-    lane.send(Control::Attach(attachment)).await;
-    match lane.wait(|reached| Control::Barrier(replayed, reached)).await {
-        Some(damage) => Err(SessionError::from(damage).into()),
-        None => Ok(RawJson::of(&joined.state)),
-    }
-}
-
-async fn resume(exchange: Arc<Exchange>) -> Outcome {
-    let (session, bridge) = (exchange.session()?, &exchange.connection.app.bridge);
-    check_opening(&exchange).await?;
-    let joined =
-        bridge.resume_with(&exchange.anonymous(), &session, None, joining(&exchange), options(&exchange)).await?;
-    let attachment = attach(&exchange, &joined).await?;
-    lock(&exchange.sequel).attach = Some(attachment);
-    Ok(RawJson::of(&joined.state))
-}
-
-/// An editor may have opened a folder inside the workspace.
-async fn check_opening(exchange: &Exchange) -> Result<(), Fault> {
-    if let Opening { cwd: Some(cwd), .. } = exchange.parse()? {
-        exchange.connection.app.bridge.check_inside_workspace(&cwd).await?;
-    }
-    Ok(())
-}
-
-fn joining(exchange: &Exchange) -> Joining {
-    Joining { membership: Membership::Connection, agent_params: agent_params(exchange) }
-}
-
-fn options(exchange: &Exchange) -> OpenOptions {
-    let mut options = OpenOptions::default();
-    options.context_loss = context_loss(exchange.params.get(ALLOW_CONTEXT_LOSS));
-    options
-}
-
-fn agent_params(exchange: &Exchange) -> RawObject {
-    let mut params = exchange.params.clone();
-    params.remove(ALLOW_CONTEXT_LOSS);
-    params
-}
-
-async fn attach(exchange: &Exchange, joined: &JoinedSession) -> Result<(Lane, Box<Attachment>), Fault> {
-    let (connection, session) = (&exchange.connection, &joined.session_id);
-    let registration = Registration {
-        bridge: connection.app.bridge.clone(),
-        session: session.clone(),
-        client: joined.client_id.clone(),
-        _in_use: connection.begin_use(),
-    };
-    let subscription = connection.app.bridge.subscribe(session, connection.subscriber()).await?;
-    let lane = writer::with_seat(connection, session, |seat| {
-        seat.member = Some(Member { client: joined.client_id.clone(), epoch: joined.event_epoch.clone() });
-        seat.lane.clone()
-    });
-    Ok((lane, Box::new(Attachment { subscription, registration })))
+    Ok(exchange.at_home().await?.site.bridge.authenticate(RawJson::of(&exchange.params)).await?)
 }
 
 #[derive(Deserialize)]
@@ -174,20 +80,20 @@ struct Listed<'a> {
 }
 
 async fn list(exchange: Arc<Exchange>) -> Outcome {
-    let (List { cwd, workspace_cwd, cursor }, bridge) = (exchange.parse()?, &exchange.connection.app.bridge);
+    let (List { cwd, workspace_cwd, cursor }, mut view) = (exchange.parse()?, exchange.connection.visitor.view.clone());
     if let Some(path) = workspace_cwd {
-        bridge.check_workspace(&path).await?;
+        view = view.only(&view.id_at(&path).await?);
     }
     if let Some(path) = &cwd {
-        match bridge.check_inside_workspace(path).await {
-            Err(SessionError::WorkspaceMismatch { .. }) => {
+        match view.id_around(path).await {
+            Err(DaemonError::Mismatch { .. }) => {
                 return Ok(RawJson::of(&RawObject::default().with("sessions", &[(); 0])));
             }
-            checked => checked?,
+            found => view = view.only(&found?),
         }
     }
     let size = exchange.params.get::<RawObject>("_meta").and_then(|meta| meta.get("size"));
-    let page = bridge.list(size, cursor.as_deref()).await?;
+    let page = view.site(Need::Journal).await?.bridge.list(size, cursor.as_deref()).await?;
     let sessions = page.sessions.iter().map(|summary| Listed {
         cwd: cwd.as_ref().unwrap_or(&summary.workspace_cwd),
         title: summary.display_name.as_ref(),
@@ -198,14 +104,14 @@ async fn list(exchange: Arc<Exchange>) -> Outcome {
 }
 
 async fn prompt(exchange: Arc<Exchange>) -> Outcome {
-    let ((session, caller), connection) = (exchange.member()?, &exchange.connection);
+    let (session, Call { site, caller, .. }) = exchange.member(Need::Folder).await?;
     let (withdraw, withdrawn) = oneshot::channel();
     {
-        let mut prompts = lock(&connection.prompts);
+        let mut prompts = lock(&exchange.connection.prompts);
         prompts.retain(|_, withdraw| !withdraw.is_closed());
         prompts.insert(RawJson::of(&exchange.id).into(), withdraw);
     }
-    let bridge = &connection.app.bridge;
+    let bridge = &site.bridge;
     let mut turn =
         bridge.begin_turn(&caller, &session, agent_params(&exchange), options(&exchange).context_loss).await?;
     let outcome = tokio::select! {
@@ -230,17 +136,19 @@ async fn withdraw_prompt(exchange: Arc<Exchange>) -> Outcome {
 }
 
 async fn cancel(exchange: Arc<Exchange>) -> Outcome {
-    let (session, caller) = exchange.member()?;
-    exchange.connection.app.bridge.cancel(&caller, &session).await?;
+    let (session, Call { site, caller, .. }) = exchange.member(Need::Journal).await?;
+    site.bridge.cancel(&caller, &session).await?;
     Ok(empty())
 }
 
 async fn close(exchange: Arc<Exchange>) -> Outcome {
-    let (session, bridge) = (exchange.session()?, &exchange.connection.app.bridge);
-    if let Err(SessionError::NotFound(_)) = bridge.status(&session).await {
+    let session = exchange.session()?;
+    let call = exchange.member_of(&session, 400).unwrap_or_else(|_| exchange.anonymous());
+    let site = call.view().site_of(&session, None, Need::Journal).await?;
+    if let Err(SessionError::NotFound(_)) = site.bridge.status(&session).await {
         return Ok(empty());
     }
-    match bridge.close(&exchange.member()?.1, &session).await {
+    match site.bridge.close(&exchange.member(Need::Journal).await?.1.caller, &session).await {
         Ok(()) | Err(SessionError::NotFound(_)) => lock(&exchange.sequel).after = u64::MAX,
         Err(error) => return Err(error.into()),
     }
@@ -248,14 +156,15 @@ async fn close(exchange: Arc<Exchange>) -> Outcome {
 }
 
 async fn delete(exchange: Arc<Exchange>) -> Outcome {
-    match exchange.connection.app.bridge.delete(vec![exchange.session()?]).await?.errors.pop() {
+    match exchange.connection.visitor.view.delete_sessions(vec![exchange.session()?]).await?.errors.pop() {
         Some(failure) => Err(Problem::new(500, "not_deleted", failure.error).into()),
         None => Ok(empty()),
     }
 }
 
 async fn detach(exchange: Arc<Exchange>) -> Outcome {
-    let (session, _) = exchange.member()?;
+    let session = exchange.session()?;
+    exchange.member_of(&session, 400)?;
     if let Some(seat) = exchange.connection.attached_seat(&session) {
         seat.lane.wait(Control::Leave).await;
     }
@@ -263,30 +172,25 @@ async fn detach(exchange: Arc<Exchange>) -> Outcome {
 }
 
 async fn set_mode(exchange: Arc<Exchange>) -> Outcome {
-    let (session, caller) = exchange.member()?;
+    let (session, Call { site, caller, .. }) = exchange.member(Need::Journal).await?;
     let request = SetMode {
         mode: exchange.params.text("modeId").unwrap_or_default(),
         persist: exchange.params.get("persist"),
         plan_mode: None,
     };
-    exchange.connection.app.bridge.set_mode(&caller, &session, request).await?;
+    site.bridge.set_mode(&caller, &session, request).await?;
     Ok(empty())
 }
 
 async fn set_model(exchange: Arc<Exchange>) -> Outcome {
-    let (session, caller) = exchange.member()?;
-    exchange
-        .connection
-        .app
-        .bridge
-        .set_model(&caller, &session, exchange.params.text("modelId").unwrap_or_default())
-        .await?;
+    let (session, Call { site, caller, .. }) = exchange.member(Need::Journal).await?;
+    site.bridge.set_model(&caller, &session, exchange.params.text("modelId").unwrap_or_default()).await?;
     Ok(empty())
 }
 
 async fn set_config_option(exchange: Arc<Exchange>) -> Outcome {
-    let (session, caller) = exchange.member()?;
-    Ok(exchange.connection.app.bridge.set_config_option(&caller, &session, exchange.params.clone()).await?)
+    let (session, Call { site, caller, .. }) = exchange.member(Need::Journal).await?;
+    Ok(site.bridge.set_config_option(&caller, &session, exchange.params.clone()).await?)
 }
 
 #[derive(Deserialize)]
@@ -300,11 +204,11 @@ struct Ballot {
 async fn vote(exchange: Arc<Exchange>) -> Outcome {
     let (Ballot { request_id, session_id }, vote): (_, Vote) = (exchange.parse()?, exchange.parse()?);
     session_id.as_ref().map(|named| exchange.member_of(named, 403)).transpose()?;
-    let bridge = &exchange.connection.app.bridge;
-    let session = bridge.session_of(&request_id).await?;
+    let (site, session) = exchange.connection.visitor.view.site_of_request(&request_id).await?;
     if session_id.is_some_and(|named| named != session) {
         return Err(Problem::new(409, "session_mismatch", "the request belongs to another session").into());
     }
-    bridge.vote(&exchange.member_of(&session, 403)?, &session, request_id, vote).await?;
+    let call = exchange.member_of(&session, 403)?.at(site);
+    call.site.bridge.vote(&call.caller, &session, request_id, vote).await?;
     Ok(empty())
 }

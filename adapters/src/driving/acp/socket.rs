@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use acpd_core::access::Principal;
 use futures_util::{
     SinkExt, StreamExt,
     stream::{SplitSink, SplitStream},
@@ -20,6 +19,7 @@ use super::{
     handshake,
     lane::{Frame, Response as RpcResponse},
 };
+use crate::driving::api::Visitor;
 use crate::{
     driving::wire::{
         Peer, Request, Response,
@@ -35,13 +35,13 @@ const PING_INTERVAL: Duration = Duration::from_secs(15);
 /// A ping, and the time until the next one for its answer.
 const SILENCE_LIMIT: Duration = Duration::from_secs(31);
 
-pub(super) fn accept(acp: Arc<Acp>, request: Request, peer: Peer, principal: Principal) -> Response {
+pub(super) fn accept(acp: Arc<Acp>, request: Request, peer: Peer, visitor: Visitor) -> Response {
     let id = uuid::Uuid::new_v4().to_string();
     let own_id = id.clone();
     let response = websocket::accept(request, peer, async move |mut socket, peer| {
-        let revoked = principal.revoked();
+        let revoked = visitor.principal.revoked();
         let code = tokio::select! {
-            Err(code) = talk(&acp, &mut socket, own_id, principal, peer.place.clone()) => code,
+            Err(code) = talk(&acp, &mut socket, own_id, visitor, peer.place.clone()) => code,
             () = revoked => CloseCode::Policy,
             () = peer.dismissed() => CloseCode::Away,
         };
@@ -63,12 +63,12 @@ async fn talk(
     acp: &Acp,
     socket: &mut Socket,
     id: String,
-    principal: Principal,
+    visitor: Visitor,
     place: Arc<Place>,
 ) -> Result<(), CloseCode> {
     let (mut writer, mut reader) = socket.split();
     let (sink, frames) = mpsc::channel(2);
-    let connect = || Connection::new(acp, id, principal, Outlet::Socket(sink), Some(place));
+    let connect = || Connection::new(acp, id, visitor, Outlet::Socket(sink), Some(place));
     let greeting = timeout(HANDSHAKE_TIME_LIMIT, greet(&mut reader, &mut writer, connect)).await;
     let (connection, call) = greeting.map_err(|_| CloseCode::Protocol)??;
     let in_use = connection.0.begin_use();

@@ -20,6 +20,7 @@ use super::{
     lane::{Control, Frame, GRACE, Lane},
     writer,
 };
+use crate::driving::api::Visitor;
 use crate::{
     driving::wire::{
         Problem, Request, Response, body, client_id, header,
@@ -36,11 +37,11 @@ const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Streams of sessions that the connection is not attached to.
 const MAX_EARLY_STREAMS: usize = 64;
 
-pub(super) async fn answer(acp: &Arc<Acp>, request: Request, principal: Principal) -> Response {
+pub(super) async fn answer(acp: &Arc<Acp>, request: Request, visitor: Visitor) -> Response {
     let outcome = match *request.method() {
-        Method::POST => post(acp, request, principal).await,
-        Method::GET => listen(acp, request.headers(), &principal).await,
-        Method::DELETE => end(acp, request.headers(), &principal),
+        Method::POST => post(acp, request, visitor).await,
+        Method::GET => listen(acp, request.headers(), &visitor.principal).await,
+        Method::DELETE => end(acp, request.headers(), &visitor.principal),
         _ => {
             let refusal = reply::problem(Problem::new(405, "method_not_allowed", "/acp takes POST, GET and DELETE"));
             Ok(body::refuse(request, refusal.with_header("allow", "GET, POST, DELETE")))
@@ -49,7 +50,7 @@ pub(super) async fn answer(acp: &Arc<Acp>, request: Request, principal: Principa
     outcome.unwrap_or_else(reply::problem)
 }
 
-async fn post(acp: &Arc<Acp>, request: Request, principal: Principal) -> Result<Response, Problem> {
+async fn post(acp: &Arc<Acp>, request: Request, visitor: Visitor) -> Result<Response, Problem> {
     if !header(request.headers(), "content-type")
         .is_some_and(|media| media.to_ascii_lowercase().starts_with("application/json"))
     {
@@ -62,7 +63,7 @@ async fn post(acp: &Arc<Acp>, request: Request, principal: Principal) -> Result<
     let bytes = body::read(body).await?;
     let message = match str::from_utf8(&bytes).map_err(|_| Flaw::NotJson).and_then(Message::parse) {
         Ok(Message::Call { id: Some(id), method, params }) if method == handshake::METHOD => {
-            return Ok(open(acp, principal, &id, &params).await);
+            return Ok(open(acp, visitor, &id, &params).await);
         }
         Ok(message) => message,
         Err(Flaw::Unanswerable) => return Ok(reply::empty(StatusCode::ACCEPTED)),
@@ -70,7 +71,7 @@ async fn post(acp: &Arc<Acp>, request: Request, principal: Principal) -> Result<
         Err(flaw @ Flaw::Batch) => return Err(Problem::new(501, "not_implemented", flaw.to_string())),
         Err(flaw) => return Err(Problem::new(400, "invalid_request", flaw.to_string())),
     };
-    let connection = match find(acp, &head.headers, &principal) {
+    let connection = match find(acp, &head.headers, &visitor.principal) {
         Ok(connection) => connection,
         Err(problem) => {
             let id = if let Message::Call { id, .. } = &message { id.as_ref() } else { None };
@@ -86,10 +87,10 @@ async fn post(acp: &Arc<Acp>, request: Request, principal: Principal) -> Result<
     Ok(response.await.map_or_else(|_| reply::empty(StatusCode::ACCEPTED), |json| reply::json(StatusCode::OK, json)))
 }
 
-async fn open(acp: &Arc<Acp>, principal: Principal, call: &RawJson, params: &RawJson) -> Response {
+async fn open(acp: &Arc<Acp>, visitor: Visitor, call: &RawJson, params: &RawJson) -> Response {
     let ((main, inbox), (presence, changes)) = (Lane::new(), watch::channel(Presence::default()));
     let outlet = Outlet::Streams { main, is_qwen_sdk: handshake::is_qwen_sdk(params), presence };
-    let connection = match Connection::new(acp, uuid::Uuid::new_v4().to_string(), principal, outlet, None) {
+    let connection = match Connection::new(acp, uuid::Uuid::new_v4().to_string(), visitor, outlet, None) {
         Ok(connection) => connection,
         Err(fault) => return reply::json(StatusCode::SERVICE_UNAVAILABLE, jsonrpc::failure(Some(call), &fault)),
     };
@@ -114,7 +115,7 @@ async fn keep(acp: Arc<Acp>, connection: Arc<Connection>, mut presence: watch::R
             let Ok(Ok(())) = timeout(patience, presence.changed()).await else { break };
         }
     };
-    tokio::select! { () = abandoned => {}, () = connection.ended() => {}, () = connection.principal.revoked() => {} }
+    tokio::select! { () = abandoned => {}, () = connection.ended() => {}, () = connection.visitor.principal.revoked() => {} }
     connection.end();
     lock(&acp.connections).remove(&connection.id);
 }
@@ -175,7 +176,7 @@ fn find(acp: &Acp, headers: &HeaderMap, principal: &Principal) -> Result<Arc<Con
     let id = header(headers, CONNECTION_ID)
         .ok_or_else(|| Problem::new(400, "invalid_request", "Acp-Connection-Id is missing; initialize first"))?;
     let connection = lock(&acp.connections).get(id).cloned();
-    connection.filter(|connection| connection.principal.name == principal.name).ok_or_else(unknown_connection)
+    connection.filter(|connection| connection.visitor.principal.name == principal.name).ok_or_else(unknown_connection)
 }
 
 fn unknown_connection() -> Problem {

@@ -33,8 +33,9 @@ impl Table {
             let (exchange, handler) =
                 (extensions.remove::<Arc<Exchange>>().expect("`call` passes the exchange"), handler.clone());
             async move {
-                let outcome =
-                    async { exchange.connection.principal.may(action).map(|()| handler(exchange.clone()))?.await };
+                let outcome = async {
+                    exchange.connection.visitor.principal.may(action).map(|()| handler(exchange.clone()))?.await
+                };
                 outcome
                     .await
                     .map_err(|Fault(fault)| ErrorObjectOwned::owned(fault.code as i32, fault.message.0, fault.data))

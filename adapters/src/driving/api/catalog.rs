@@ -1,19 +1,23 @@
 //! Declaring an operation: its route, its names on `/acp`, its kind of action, its types and its handler.
 
-use std::sync::Arc;
-
-use acpd_core::access::{Action, Caller, Principal};
-use acpd_ports::WorkspaceRequestContext;
+use acpd_core::{
+    access::{Action, Principal},
+    daemon::{Need, Site},
+};
 use futures_util::future::BoxFuture;
-use hyper::{HeaderMap, StatusCode};
+use hyper::StatusCode;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Area, Failure, Input, Services};
+use super::{Area, Call, DaemonCall, Failure, Input};
 use crate::{
-    driving::wire::{HttpOptions, Problem, Response},
+    driving::wire::{Problem, Response},
     pool::on_pool,
 };
+
+/// The parameter of a path that narrows a request to one workspace.
+pub(crate) const WORKSPACE_ID: &str = "workspaceId";
+const IN_WORKSPACE: &str = "/workspaces/{workspaceId}";
 
 /// An input beyond this size is parsed on the pool.
 const INLINE_BYTES: usize = 256 << 10;
@@ -33,6 +37,7 @@ pub(crate) struct Operation {
     pub summary: &'static str,
     pub action: Action,
     pub area: Area,
+    pub need: Need,
     /// The method on `/acp` that is this route exactly.
     pub rpc: Option<&'static str>,
     /// The method that the Qwen SDK calls for it, whose shape may differ.
@@ -49,17 +54,32 @@ pub(crate) struct Entry {
     handler: Handler,
 }
 
-type Handler =
-    Box<dyn Fn(Call, &Input) -> Result<BoxFuture<'static, Result<Answer<String>, Failure>>, Failure> + Send + Sync>;
+pub(super) enum Handler {
+    /// It finds its workspace itself, or needs none.
+    OfDaemon(Box<Prepare<DaemonCall>>),
+    /// Its workspace is that of the session in its path, or else the primary one.
+    InWorkspace(Box<Prepare<Call>>),
+}
 
-/// One use of an operation.
-pub(crate) struct Call {
-    pub app: Arc<Services>,
-    pub options: Arc<HttpOptions>,
-    pub caller: Caller,
-    pub principal: Principal,
-    /// Empty on `/acp`.
-    pub headers: HeaderMap,
+/// Parses the input, and gives the work.
+type Prepare<C> =
+    dyn Fn(C, &Input) -> Result<BoxFuture<'static, Result<Answer<String>, Failure>>, Failure> + Send + Sync;
+
+/// What a handler takes as its first argument.
+pub(super) trait Context: Sized + 'static {
+    fn handler(prepare: Box<Prepare<Self>>) -> Handler;
+}
+
+impl Context for DaemonCall {
+    fn handler(prepare: Box<Prepare<Self>>) -> Handler {
+        Handler::OfDaemon(prepare)
+    }
+}
+
+impl Context for Call {
+    fn handler(prepare: Box<Prepare<Self>>) -> Handler {
+        Handler::InWorkspace(prepare)
+    }
 }
 
 pub(crate) enum Answer<T> {
@@ -70,17 +90,18 @@ pub(crate) enum Answer<T> {
 
 impl Catalog {
     /// REST fills `P` from the path and the query, and `B` from the body. `/acp` fills both from `params`.
-    pub(super) fn add<P, B, R, F>(&mut self, operation: Operation, handler: fn(Call, P, B) -> F)
+    pub(super) fn add<C, P, B, R, F>(&mut self, operation: Operation, handler: fn(C, P, B) -> F)
     where
+        C: Context,
         P: DeserializeOwned + JsonSchema + 'static,
         B: DeserializeOwned + JsonSchema + 'static,
         R: Serialize + JsonSchema,
         F: Future<Output = Result<Answer<R>, Failure>> + Send + 'static,
     {
-        let handler: Handler = Box::new(move |call, input| {
+        let handler = C::handler(Box::new(move |call, input| {
             let answer = handler(call, input.parameters()?, input.body()?);
             Ok(Box::pin(async move { answer.await.map(Answer::serialised) }))
-        });
+        }));
         self.entries.push(Entry {
             operation,
             handler,
@@ -95,18 +116,37 @@ impl Entry {
         principal.may(self.operation.action).map_err(|refusal| Problem::of(refusal.into(), self.operation.area))
     }
 
-    pub(crate) async fn run(&'static self, call: Call, input: Input) -> Result<Answer<String>, Problem> {
-        self.admit(&call.principal)?;
-        let (area, app) = (self.operation.area, call.app.clone());
-        let is_large = input.size() > INLINE_BYTES;
-        let parse = move || (self.handler)(call, &input);
-        let outcome = async { if is_large { on_pool(parse).await } else { parse() }?.await };
+    pub(crate) async fn run(&'static self, call: DaemonCall, input: Input) -> Result<Answer<String>, Problem> {
+        self.admit(&call.visitor.principal)?;
+        let area = self.operation.area;
+        let prepare = match &self.handler {
+            Handler::OfDaemon(prepare) => {
+                return perform(prepare, call, input).await.map_err(|failure| Problem::of(failure, area));
+            }
+            Handler::InWorkspace(prepare) => prepare,
+        };
+        let site = self.site_for(&call).await.map_err(|failure| Problem::of(failure, area))?;
+        let trust = site.workspace.require_trust();
         // Where trust is needed, its lack is reported before a flaw in the input.
-        outcome.await.map_err(|failure| match app.workspace.require_trust() {
+        perform(prepare, call.at(site), input).await.map_err(|failure| match trust {
             Err(distrust) if area.needs_trust() && failure.is_bad_input() => Problem::of(distrust.into(), area),
             _ => Problem::of(failure, area),
         })
     }
+
+    pub(crate) async fn site_for(&self, call: &DaemonCall) -> Result<Site, Failure> {
+        let Operation { area, need, .. } = self.operation;
+        Ok(match call.session.as_ref().filter(|_| !area.is_of_folder()) {
+            Some(session) => call.view().site_of(session, None, need).await?,
+            None => call.view().site(need).await?.for_agent(call.visitor.agent.as_deref())?,
+        })
+    }
+}
+
+async fn perform<C: Send>(prepare: &'static Prepare<C>, call: C, input: Input) -> Result<Answer<String>, Failure> {
+    let is_large = input.size() > INLINE_BYTES;
+    let parse = move || prepare(call, &input);
+    if is_large { on_pool(parse).await } else { parse() }?.await
 }
 
 impl Operation {
@@ -120,6 +160,7 @@ impl Operation {
             summary,
             action,
             area: Area::Session,
+            need: Need::Journal,
             rpc: None,
             sdk: None,
             statuses: &[200],
@@ -128,7 +169,21 @@ impl Operation {
     }
 
     pub(super) fn area(self, area: Area) -> Self {
-        Self { area, ..self }
+        Self { area, need: if area.is_of_folder() { Need::Folder } else { Need::Journal }, ..self }
+    }
+
+    pub(super) fn needs(self, need: Need) -> Self {
+        Self { need, ..self }
+    }
+
+    /// Its second path, on which it reaches one workspace alone.
+    pub(crate) fn qualified_path(&self) -> Option<String> {
+        let is_session =
+            self.path == "/session" || self.path.starts_with("/session/") || self.path == "/sessions/delete";
+        match self.path.strip_prefix("/workspace/") {
+            Some(rest) => (!rest.starts_with('{')).then(|| format!("{IN_WORKSPACE}/{rest}")),
+            None => (is_session || self.area == Area::Files).then(|| format!("{IN_WORKSPACE}{}", self.path)),
+        }
     }
 
     pub(super) fn rpc(self, name: &'static str) -> Self {
@@ -145,12 +200,6 @@ impl Operation {
 
     pub(super) fn media(self, media: &'static [&'static str]) -> Self {
         Self { media, ..self }
-    }
-}
-
-impl Call {
-    pub(crate) fn context(&self) -> &WorkspaceRequestContext {
-        &self.caller.context
     }
 }
 

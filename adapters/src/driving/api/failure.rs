@@ -2,6 +2,7 @@
 
 use acpd_core::{
     access::{Forbidden, TokenError},
+    daemon::DaemonError,
     session::{SessionError, TranscriptRequest},
     workspace::WorkspaceError,
 };
@@ -21,6 +22,8 @@ pub(crate) enum Failure {
     Session(#[from] SessionError),
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),
+    #[error(transparent)]
+    Daemon(#[from] DaemonError),
     #[error(transparent)]
     Token(#[from] TokenError),
     #[error(transparent)]
@@ -54,6 +57,11 @@ impl Failure {
 }
 
 impl Area {
+    /// Whether its routes are about a workspace's folder, as one agent reads it.
+    pub(crate) fn is_of_folder(self) -> bool {
+        !matches!(self, Self::Session | Self::Transcript | Self::Daemon)
+    }
+
     pub(super) fn needs_trust(self) -> bool {
         matches!(self, Self::Subagents | Self::Memory | Self::Setup)
     }
@@ -66,6 +74,7 @@ impl Problem {
             Failure::Input { field, .. } => bad_field(&field, area),
             Failure::Session(error) => of_session(error, area),
             Failure::Workspace(error) => of_workspace(error, area),
+            Failure::Daemon(error) => of_daemon(error, area),
             Failure::Token(error) => of_token(error),
             Failure::Forbidden(refusal) => forbidden(&refusal),
             Failure::TooLarge(_) => coded(413, "too_large"),
@@ -88,13 +97,16 @@ fn bad_field(field: &str, area: Area) -> Problem {
             return coded(400, "invalid_export_format").with("allowedFormats", &Format::EXTENSIONS);
         }
         (Area::Transcript, "cursor") => "invalid_transcript_cursor",
-        (Area::Session, "cursor") => "invalid_cursor",
+        (Area::Daemon, "cwd") => "invalid_path",
+        (Area::Daemon, "displayName") => "invalid_display_name",
+        (Area::Daemon, "force") => "invalid_force_flag",
+        (Area::Session | Area::Daemon, "cursor") => "invalid_cursor",
         (Area::Session, "sessionScope") => "invalid_session_scope",
         (Area::Session, "sessionId") => "invalid_session_id",
         (Area::Session, "approvalMode" | "mode") => "invalid_approval_mode",
         (Area::Session, "displayName") => "invalid_metadata",
         (Area::Session, "deadlineMs") => "invalid_deadline_ms",
-        (Area::Session, "persist") => "invalid_persist_flag",
+        (Area::Session | Area::Daemon, "persist") => "invalid_persist_flag",
         (Area::Session, "sourceType" | "sourceId") => "invalid_session_source",
         (Area::Session, "maxQueued") => "invalid_max_queued",
         (Area::Subagents | Area::Memory, "scope" | "key") => "invalid_scope",
@@ -110,6 +122,33 @@ fn bad_field(field: &str, area: Area) -> Problem {
         _ => "invalid_request",
     };
     if field.is_empty() { coded(400, code) } else { coded(400, code).with("field", field) }
+}
+
+fn of_daemon(error: DaemonError, area: Area) -> Problem {
+    match error {
+        DaemonError::Mismatch { bound, requested } => {
+            of_session(SessionError::WorkspaceMismatch { bound, requested }, area)
+        }
+        DaemonError::Unavailable(_) => coded(503, "workspace_unavailable"),
+        DaemonError::AmbiguousSession(id) | DaemonError::SessionElsewhere(id) => {
+            coded(409, "session_workspace_conflict").with("sessionId", &id)
+        }
+        DaemonError::InvalidPath(_) => coded(400, "invalid_path"),
+        DaemonError::InvalidDisplayName => coded(400, "invalid_display_name"),
+        DaemonError::Exists(_) => coded(409, "workspace_exists"),
+        DaemonError::Nested { .. } => coded(409, "workspace_nested"),
+        DaemonError::TooMany(limit) => coded(409, "workspace_limit_reached").with("limit", &limit),
+        DaemonError::InUse(_) => coded(409, "workspace_in_use"),
+        DaemonError::Primary(_) => coded(409, "primary_workspace_removal_forbidden"),
+        DaemonError::Static(_) => coded(409, "static_workspace_removal_forbidden"),
+        DaemonError::Busy { sessions, active_prompts } => {
+            let activity = RawObject::default().with("sessions", &sessions).with("activePrompts", &active_prompts);
+            coded(409, "workspace_busy").with("activity", &activity)
+        }
+        DaemonError::Fixed => coded(501, "not_implemented"),
+        DaemonError::Session(error) => of_session(error, area),
+        _ => coded(500, "internal_error"),
+    }
 }
 
 fn of_session(error: SessionError, area: Area) -> Problem {
@@ -139,6 +178,9 @@ fn of_session(error: SessionError, area: Area) -> Problem {
         SessionError::ReloadRefused(_) => coded(500, "reload_failed"),
         SessionError::PromptNotFound(id) => coded(404, "prompt_not_found").with("promptId", &id),
         SessionError::CommandForbidden { command, refusal } => forbidden(&refusal).with("command", &command),
+        SessionError::UnknownAgent { allowed, .. } => coded(400, "unknown_agent").with("allowed", &allowed),
+        SessionError::AgentUnavailable(name) => coded(409, "agent_unavailable").with("agent", &name),
+        SessionError::AgentMismatch(_) => coded(409, "agent_mismatch"),
         SessionError::Interrupted(_) => coded(500, "interrupted"),
         SessionError::ShuttingDown => coded(503, "daemon_shutdown"),
         SessionError::Agent(error) => of_agent(error),
@@ -179,6 +221,7 @@ fn of_workspace(error: WorkspaceError, area: Area) -> Problem {
         }
         WorkspaceError::TooManyFlows => coded(409, "too_many_active_flows"),
         WorkspaceError::FlowNotFound(_) => coded(404, "device_flow_not_found"),
+        WorkspaceError::Forbidden(refusal) => forbidden(&refusal),
         WorkspaceError::Upstream(_) => coded(502, "upstream_error"),
         _ => coded(500, "internal_error"),
     }
@@ -218,6 +261,8 @@ fn of_token(error: TokenError) -> Problem {
         TokenError::InvalidName => coded(400, "invalid_token_name"),
         TokenError::Taken(_) => coded(409, "token_exists"),
         TokenError::NotFound(_) => coded(404, "token_not_found"),
+        TokenError::Invalid { field, .. } => bad_field(field, Area::Daemon),
+        TokenError::InvalidCode => coded(401, "invalid_login_code"),
         TokenError::Storage(error) => of_storage(&error),
         TokenError::Forbidden(refusal) => forbidden(&refusal),
         _ => coded(500, "internal_error"),

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use acpd_core::session::ContextLoss;
-use acpd_ports::{RawJson, SessionId, has_more_values_than, nests_too_deep};
+use acpd_ports::{RawJson, has_more_values_than, nests_too_deep};
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{
@@ -57,10 +57,10 @@ impl<A: DeserializeOwned, B: DeserializeOwned> Halves<A, B> {
 }
 
 impl Input {
-    /// The session that the URL names.
-    pub(crate) fn session(&self) -> Option<SessionId> {
+    /// A parameter of the URL.
+    pub(crate) fn in_url(&self, wanted: &str) -> Option<&str> {
         let Self::Rest(pairs, _) = self else { return None };
-        pairs.iter().find(|(name, _)| name == "sessionId").map(|(_, id)| id.as_str().into())
+        pairs.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
     }
 
     pub(super) fn size(&self) -> usize {

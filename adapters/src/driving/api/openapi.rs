@@ -7,7 +7,7 @@ use schemars::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Catalog, Entry, Nothing, Operation};
+use super::{Area, Catalog, Entry, Nothing, Operation, WORKSPACE_ID};
 
 pub(super) fn document(catalog: &Catalog, base_path: &str) -> Value {
     let settings =
@@ -17,7 +17,11 @@ pub(super) fn document(catalog: &Catalog, base_path: &str) -> Value {
     let mut paths = json!({});
     for entry in &catalog.entries {
         let Operation { method, path, .. } = entry.operation;
-        paths[path][method.to_ascii_lowercase()] = describe(entry, &mut inputs, &mut replies);
+        let (method, described) = (method.to_ascii_lowercase(), describe(entry, &mut inputs, &mut replies));
+        if let Some(qualified) = entry.operation.qualified_path() {
+            paths[qualified][&method] = in_one_workspace(described.clone(), entry.operation.id);
+        }
+        paths[path][method] = described;
     }
     let mut schemas = replies.take_definitions(true);
     for schema in schemas.values_mut() {
@@ -26,7 +30,7 @@ pub(super) fn document(catalog: &Catalog, base_path: &str) -> Value {
     schemas.insert("Problem".to_owned(), problem_schema());
     json!({
         "openapi": "3.1.0",
-        "info": { "title": "acpd", "version": env!("CARGO_PKG_VERSION"), "description": "Sessions of an ACP coding agent, and its workspace." },
+        "info": { "title": "acpd", "version": env!("CARGO_PKG_VERSION"), "description": "Sessions of ACP coding agents, and their workspaces." },
         "servers": [{ "url": if base_path.is_empty() { "/" } else { base_path } }],
         "security": [{ "token": [] }],
         "paths": paths,
@@ -69,6 +73,16 @@ fn describe(entry: &Entry, inputs: &mut SchemaGenerator, replies: &mut SchemaGen
     described
 }
 
+fn in_one_workspace(mut described: Value, id: &str) -> Value {
+    described["operationId"] = format!("{id}InWorkspace").into();
+    described["x-acp-methods"] = json!([]);
+    if let Some(parameters) = described["parameters"].as_array_mut() {
+        parameters
+            .insert(0, json!({ "name": WORKSPACE_ID, "in": "path", "required": true, "schema": { "type": "string" } }));
+    }
+    described
+}
+
 fn describe_parameters(operation: &Operation, schema: &Schema) -> Vec<Value> {
     let is_required =
         |name: &str| schema.get("required").and_then(Value::as_array).is_some_and(|names| names.contains(&name.into()));
@@ -79,6 +93,9 @@ fn describe_parameters(operation: &Operation, schema: &Schema) -> Vec<Value> {
     let header = |name: &str, pattern: &str| json!({ "name": name, "in": "header", "schema": { "type": "string", "pattern": pattern } });
     let mut parameters: Vec<_> =
         schema.get("properties").and_then(Value::as_object).into_iter().flatten().map(describe).collect();
+    if operation.area.is_of_folder() && operation.area != Area::Files {
+        parameters.push(json!({ "name": "agent", "in": "query", "schema": { "type": "string" } }));
+    }
     parameters.push(header("X-Qwen-Client-Id", "^[A-Za-z0-9._:-]{0,128}$"));
     if operation.media.contains(&"text/event-stream") {
         parameters.extend([header("Last-Event-ID", "^[0-9]+$"), header("X-Qwen-Event-Epoch", "^[A-Za-z0-9_-]{1,64}$")]);

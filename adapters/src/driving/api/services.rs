@@ -1,15 +1,20 @@
 use std::{path::Path, sync::Arc};
 
-use acpd_core::{
-    access::{Access, Caller, Principal},
-    session::AcpSessionBridge,
-    workspace::DaemonWorkspaceService,
-};
-use acpd_ports::{ClientId, WorkspaceRequestContext};
+use acpd_core::{access::Access, daemon::Workspaces, session::AcpSessionBridge, workspace::DaemonWorkspaceService};
 
 use crate::driving::metrics::Metrics;
 
 /// What the transports serve.
+#[non_exhaustive]
+pub struct DaemonServices {
+    pub workspaces: Workspaces,
+    pub access: Access,
+    pub metrics: Arc<Metrics>,
+    /// It was started by `acpd up`.
+    pub is_in_background: bool,
+}
+
+/// The same, for a daemon with one workspace.
 pub struct Services {
     pub bridge: AcpSessionBridge,
     pub workspace: DaemonWorkspaceService,
@@ -19,16 +24,14 @@ pub struct Services {
     pub root: Arc<Path>,
 }
 
-impl Services {
-    pub(crate) fn caller(&self, principal: &Principal, client: Option<ClientId>, route: Arc<str>) -> Caller {
-        let actor = principal.actor(client);
-        Caller {
-            context: WorkspaceRequestContext { actor, session: None, route, workspace_root: self.root.clone() },
-            role: principal.role,
-        }
+impl DaemonServices {
+    pub fn new(workspaces: Workspaces, access: Access, metrics: Arc<Metrics>) -> Self {
+        Self { workspaces, access, metrics, is_in_background: false }
     }
+}
 
-    pub(crate) fn root_text(&self) -> String {
-        self.root.display().to_string()
+impl From<Services> for DaemonServices {
+    fn from(Services { bridge, workspace, access, metrics, root }: Services) -> Self {
+        Self::new(Workspaces::single(bridge, workspace, root), access, metrics)
     }
 }

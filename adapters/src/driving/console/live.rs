@@ -2,20 +2,23 @@
 //!
 //! It is a WebSocket because a browser allows only six HTTP/1.1 connections to a host, which a few tabs would use up.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use acpd_core::{
-    access::Principal,
+    daemon::{Need, View},
     session::{Delivery, Signal, Subscriber, Subscription},
 };
 use acpd_ports::{RawJson, RawObject, SessionId};
 use futures_util::{SinkExt, StreamExt, stream, stream::BoxStream};
 use serde::Deserialize;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 use tokio_tungstenite::tungstenite::{Message, protocol::frame::coding::CloseCode};
 
 use crate::driving::{
-    api::{Area, Failure, Services, from_pairs},
+    api::{Area, Failure, Visitor, from_pairs},
     wire::{
         Peer, Problem, Request, Response, reply,
         websocket::{self, Socket},
@@ -32,26 +35,36 @@ const MAX_CLOSED_SESSIONS: usize = 200;
 #[derive(Deserialize)]
 struct Topic {
     session: Option<String>,
+    /// That of the session, for when two have its id.
+    workspace: Option<String>,
     after: Option<u64>,
     epoch: Option<String>,
 }
 
-pub(crate) async fn live(request: Request, peer: Peer, app: Arc<Services>, principal: Principal) -> Response {
+pub(crate) async fn live(request: Request, peer: Peer, visitor: Visitor) -> Response {
     let query: Vec<_> =
         form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned().collect();
-    match follow(app, &query).await {
+    match follow(&visitor, &query).await {
         Err(failure) => reply::problem(Problem::of(failure, Area::Session)),
         Ok(messages) => websocket::accept(request, peer, async move |mut socket, peer| {
             let _in_use = peer.place.begin_use();
-            tokio::select! { () = push(&mut socket, messages) => {}, () = principal.revoked() => {}, () = peer.dismissed() => {} }
+            tokio::select! { () = push(&mut socket, messages) => {}, () = visitor.principal.revoked() => {}, () = peer.dismissed() => {} }
             websocket::close(socket, CloseCode::Normal).await;
         }),
     }
 }
 
-async fn follow(app: Arc<Services>, query: &[(String, String)]) -> Result<BoxStream<'static, String>, Failure> {
-    let Topic { session: Some(session), after, epoch } = from_pairs(query)? else { return Ok(lists(app)) };
-    let mut subscription = app.bridge.subscribe(&SessionId::from(session), Subscriber::Stream).await?;
+async fn follow(visitor: &Visitor, query: &[(String, String)]) -> Result<BoxStream<'static, String>, Failure> {
+    let Topic { session, workspace, after, epoch } = from_pairs(query)?;
+    let view = match workspace {
+        Some(selector) => visitor.view.only(&visitor.view.id_of(&selector).await?),
+        None => visitor.view.clone(),
+    };
+    let Some(session) = session.map(SessionId::from) else {
+        return Ok(lists(view, visitor.daemon.workspaces.changes()));
+    };
+    let site = view.site_of(&session, None, Need::Journal).await?;
+    let mut subscription = site.bridge.subscribe(&session, Subscriber::Stream).await?;
     subscription.resume(after.unwrap_or(0), epoch.as_deref());
     let next = async |mut subscription: Subscription| {
         let lines = match subscription.next().await? {
@@ -64,16 +77,34 @@ async fn follow(app: Arc<Services>, query: &[(String, String)]) -> Result<BoxStr
     Ok(stream::unfold(subscription, next).boxed())
 }
 
-fn lists(app: Arc<Services>) -> BoxStream<'static, String> {
-    let mut changes = app.bridge.changes();
+struct Lists {
+    view: View,
+    changes: watch::Receiver<()>,
+    /// A list is not sent twice, which would tell of a change in a workspace outside the view.
+    last: String,
+}
+
+fn lists(view: View, mut changes: watch::Receiver<()>) -> BoxStream<'static, String> {
     changes.mark_changed();
-    let next = |(app, mut changes, pause): (Arc<Services>, tokio::sync::watch::Receiver<()>, Duration)| async move {
-        sleep(pause).await;
-        changes.changed().await.ok()?;
-        let sessions = app.bridge.recent_sessions(MAX_CLOSED_SESSIONS).await.ok()?;
-        Some((RawJson::of(&RawObject::default().with("sessions", &sessions)).into(), (app, changes, LIST_PAUSE)))
-    };
-    stream::unfold((app, changes, Duration::ZERO), next).boxed()
+    stream::unfold(Lists { view, changes, last: String::new() }, Lists::next).boxed()
+}
+
+impl Lists {
+    async fn next(mut self) -> Option<(String, Self)> {
+        loop {
+            if !self.last.is_empty() {
+                sleep(LIST_PAUSE).await;
+            }
+            self.changes.changed().await.ok()?;
+            let sessions = self.view.recent_sessions(MAX_CLOSED_SESSIONS).await;
+            let list = RawObject::default().with("sessions", &sessions).with("workspaces", &self.view.workspaces());
+            let list = String::from(RawJson::of(&list));
+            if list != self.last {
+                self.last.clone_from(&list);
+                return Some((list, self));
+            }
+        }
+    }
 }
 
 async fn push(socket: &mut Socket, mut messages: BoxStream<'static, String>) {

@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = embedded![
     "attention.js",
     "base.css",
     "daemon.js",
+    "destination.js",
     "diff.js",
     "dom.js",
     "format.js",

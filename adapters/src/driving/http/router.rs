@@ -4,21 +4,24 @@ use std::{net::SocketAddr, sync::Arc};
 
 use acpd_core::access::Principal;
 use acpd_ports::Role;
-use hyper::{Method, StatusCode};
+use hyper::{Method, StatusCode, body::Body};
 
 use super::guards::{self, Guards};
 use crate::driving::{
     acp::Acp,
-    api::Services,
+    api::{DaemonServices, Visitor},
     console,
     rest::Rest,
     wire::{HttpOptions, Peer, Problem, Request, Response, body, reply},
 };
 
 const ACP: &str = "/acp";
+const LOGIN: &str = "/login";
+/// Anyone may send it, so it gets little room.
+const MAX_LOGIN_BYTES: u64 = 4096;
 
 pub(super) struct Router {
-    pub app: Arc<Services>,
+    pub daemon: Arc<DaemonServices>,
     pub options: Arc<HttpOptions>,
     pub acp: Arc<Acp>,
     guards: Guards,
@@ -26,10 +29,15 @@ pub(super) struct Router {
 }
 
 impl Router {
-    pub(super) fn new(services: Services, options: HttpOptions, address: SocketAddr) -> Self {
-        let (app, options) = (Arc::new(services), Arc::new(options));
-        let (acp, rest) = (Arc::new(Acp::new(app.clone(), options.clone())), Rest::new(app.clone(), options.clone()));
-        Self { guards: Guards::new(address, options.clone()), app, options, acp, rest }
+    pub(super) fn new(services: DaemonServices, options: HttpOptions, address: SocketAddr) -> Self {
+        let (daemon, options) = (Arc::new(services), Arc::new(options));
+        Self {
+            guards: Guards::new(address, options.clone()),
+            daemon,
+            options,
+            acp: Arc::new(Acp::new()),
+            rest: Rest::new(),
+        }
     }
 
     pub(super) async fn answer(&self, request: Request, peer: Peer) -> Response {
@@ -46,10 +54,10 @@ impl Router {
                 } else {
                     self.route(request, path, peer).await
                 };
-                (route, guards::share_with(origin, response, path == Some(ACP)))
+                (route, guards::share_with(origin, response, path.and_then(acp_workspace).is_some()))
             }
         };
-        self.app.metrics.request_served(method, route, response.status());
+        self.daemon.metrics.request_served(method, route, response.status());
         response
     }
 
@@ -61,16 +69,23 @@ impl Router {
         {
             return ("/console", page);
         }
-        let Some(principal) = self.app.access.authenticate(guards::token(&request).as_deref()) else {
-            if let Some(health @ "/health") = path.filter(|_| self.guards.is_loopback() && !self.options.require_auth) {
-                return self.rest.answer(request, health, Principal::anonymous(Role::Watch)).await;
+        if path == Some(LOGIN) && request.method() == Method::POST {
+            if request.body().size_hint().upper().is_none_or(|size| size > MAX_LOGIN_BYTES) {
+                let too_large = Problem::new(413, "body_too_large", "expected a Content-Length of at most 4096");
+                return (LOGIN, body::refuse(request, reply::problem(too_large)));
             }
-            let is_rpc = path == Some(ACP) && request.method() == Method::POST;
+            return self.rest.answer(request, LOGIN, self.visitor(Principal::anonymous(Role::Watch))).await;
+        }
+        let Some(principal) = self.daemon.access.authenticate(guards::token(&request).as_deref()) else {
+            if let Some(health @ "/health") = path.filter(|_| self.guards.is_loopback() && !self.options.require_auth) {
+                return self.rest.answer(request, health, self.visitor(Principal::anonymous(Role::Watch))).await;
+            }
+            let is_rpc = path.and_then(acp_workspace).is_some() && request.method() == Method::POST;
             return ("refused", body::refuse(request, guards::unauthorized(is_rpc)));
         };
         // Only a request with a token keeps its connection from giving way, and it does so until its reply is written.
         let in_use = peer.place.begin_use();
-        let (route, response) = self.serve(request, path, peer, principal).await;
+        let (route, response) = self.serve(request, path, peer, self.visitor(principal)).await;
         (route, reply::holding(response, in_use))
     }
 
@@ -79,20 +94,34 @@ impl Router {
         request: Request,
         path: Option<&str>,
         peer: Peer,
-        principal: Principal,
+        visitor: Visitor,
     ) -> (&'static str, Response) {
+        if let Some(workspace) = path.and_then(acp_workspace) {
+            return (ACP, Box::pin(self.acp.answer(request, workspace, peer, visitor)).await);
+        }
         match path {
-            Some(ACP) => (ACP, Box::pin(self.acp.answer(request, peer, principal)).await),
             Some(console::LIVE) if self.options.serves_console => {
-                (console::LIVE, Box::pin(console::live(request, peer, self.app.clone(), principal)).await)
+                (console::LIVE, Box::pin(console::live(request, peer, visitor)).await)
             }
-            Some(path) => self.rest.answer(request, path, principal).await,
+            Some(path) => self.rest.answer(request, path, visitor).await,
             None => {
                 let elsewhere =
                     Problem::new(404, "not_found", format!("this daemon serves under {}", self.options.base_path));
                 ("unknown", body::refuse(request, reply::problem(elsewhere)))
             }
         }
+    }
+
+    fn visitor(&self, principal: Principal) -> Visitor {
+        Visitor::new(self.daemon.clone(), self.options.clone(), principal)
+    }
+}
+
+/// For a path of `/acp`: the workspace that it names, if it names one.
+fn acp_workspace(path: &str) -> Option<Option<&str>> {
+    match path.strip_suffix(ACP)? {
+        "" => Some(None),
+        start => start.strip_prefix("/workspaces/").filter(|selector| !selector.contains('/')).map(Some),
     }
 }
 

@@ -26,7 +26,7 @@ use tokio::{
 
 use super::router::Router;
 use crate::driving::{
-    api::Services,
+    api::{DaemonServices, Services},
     wire::{HttpOptions, Peer, Request, places::Places},
 };
 
@@ -49,6 +49,10 @@ pub struct HttpServer {
 
 impl HttpServer {
     pub fn new(listener: TcpListener, services: Services, options: HttpOptions) -> io::Result<Self> {
+        Self::for_daemon(listener, services.into(), options)
+    }
+
+    pub fn for_daemon(listener: TcpListener, services: DaemonServices, options: HttpOptions) -> io::Result<Self> {
         Ok(Self { router: Arc::new(Router::new(services, options, listener.local_addr()?)), listener })
     }
 
@@ -74,7 +78,7 @@ impl HttpServer {
                 }
             }
         };
-        tokio::select! { () = stop => {}, () = accept_all => {}, () = self.router.app.metrics.watch_lag() => {} }
+        tokio::select! { () = stop => {}, () = accept_all => {}, () = self.router.daemon.metrics.watch_lag() => {} }
         drop(self.listener);
         closing.send_replace(true);
         self.router.acp.end_http_connections();

@@ -17,7 +17,10 @@ use tokio::{
 };
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use crate::{client::Client, terminal};
+use crate::{
+    client::{Client, encoded},
+    terminal,
+};
 
 /// For the daemon to confirm the close.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
@@ -32,6 +35,8 @@ const INVALID_REQUEST: i32 = -32600;
 const LOST: &str = "the connection to the daemon was lost";
 
 struct Relay {
+    /// That of `/acp`, with its query.
+    path: String,
     editor: RefCell<Editor>,
     stdout: Mutex<Stdout>,
 }
@@ -41,9 +46,15 @@ enum Ending {
     ConnectionLost,
 }
 
-pub(super) async fn relay(mut client: Client) -> anyhow::Result<()> {
-    let mut socket = socket::open(&client).await?;
-    let relay = Relay { editor: RefCell::default(), stdout: Mutex::new(tokio::io::stdout()) };
+pub(super) async fn relay(mut client: Client, agent: Option<&str>) -> anyhow::Result<()> {
+    let mut query = Vec::from_iter(agent.map(|name| format!("agent={}", encoded(&name.to_ascii_lowercase()))));
+    // Each session's `cwd` selects its own workspace, so this one is only for calls that name none.
+    if client.target.url.is_none() || !client.target.workspace.is_empty() {
+        query.push(format!("workspace={}", encoded(client.workspace().await?.id.as_str())));
+    }
+    let path = if query.is_empty() { "/acp".to_owned() } else { format!("/acp?{}", query.join("&")) };
+    let mut socket = socket::open(&client, &path).await?;
+    let relay = Relay { path, editor: RefCell::default(), stdout: Mutex::new(tokio::io::stdout()) };
     let (sender, mut lines) = mpsc::channel(MAX_WAITING_LINES);
     let mut stdin = tokio::spawn(read_stdin(sender));
     while let Ending::ConnectionLost = relay.carry(socket, &mut lines).await? {
@@ -108,7 +119,7 @@ impl Relay {
             sleep(RETRY_PAUSE).await;
             let attempt = async {
                 *client = client.renewed()?;
-                let mut socket = socket::open(client).await?;
+                let mut socket = socket::open(client, &self.path).await?;
                 self.restore(&mut socket).await?;
                 anyhow::Ok(socket)
             };

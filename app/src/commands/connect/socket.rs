@@ -19,9 +19,9 @@ const HANDSHAKE_TIME_LIMIT: Duration = Duration::from_secs(15);
 
 pub(super) type Socket = WebSocketStream<Upgraded>;
 
-pub(super) async fn open(client: &Client) -> anyhow::Result<Socket> {
+pub(super) async fn open(client: &Client, path: &str) -> anyhow::Result<Socket> {
     let request = client
-        .request(Method::GET, "/acp")
+        .request(Method::GET, path)
         .version(Version::HTTP_11)
         .header("connection", "Upgrade")
         .header("upgrade", "websocket")

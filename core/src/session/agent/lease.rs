@@ -68,6 +68,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Held { agent, id } = &self.held;
+        agent.note_use();
         let (owed, leaving) = watch::channel(());
         let owed = Arc::new(owed);
         {

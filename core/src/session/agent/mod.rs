@@ -1,4 +1,4 @@
-//! The agent's process, which all sessions share.
+//! The agents of a workspace. Each has one process, which all of its sessions share.
 
 mod calls;
 mod connection;
@@ -7,6 +7,7 @@ mod host;
 mod info;
 mod lease;
 mod opening;
+mod pool;
 mod router;
 mod run;
 mod tables;
@@ -21,4 +22,5 @@ pub use info::AgentInfo;
 pub(super) use info::Recall;
 pub(super) use lease::{Held, Lease};
 pub(super) use opening::{Opened, Reopening};
+pub(super) use pool::{AgentPool, Placement};
 pub(super) use tables::{AgentMessage, Arrival};

@@ -37,6 +37,8 @@ pub(in crate::session) struct Reopening {
     pub agent_session: Option<AgentSessionId>,
     pub recall: Recall,
     pub context_loss: ContextLoss,
+    /// If this agent cannot restore the session, another of the daemon may have its memory.
+    pub may_be_anothers: bool,
     pub params: RawObject,
 }
 
@@ -68,7 +70,7 @@ impl AgentHost {
 
     /// The session gets a fresh one in the agent only if its memory is gone for good, or may be given up.
     pub(in crate::session) async fn reopen(&self, wish: Reopening) -> Result<Opened, SessionError> {
-        let Reopening { agent_session, recall, context_loss, params } = wish;
+        let Reopening { agent_session, recall, context_loss, may_be_anothers, params } = wish;
         let (slot, agent) = (self.reserve_slot()?, self.ensure().await?);
         let reason = match (agent_session, agent.info().recall(recall)) {
             (None, _) => GIVEN_AWAY.to_owned(),
@@ -85,10 +87,18 @@ impl AgentHost {
                         ));
                     }
                     Ok(None) => GIVEN_AWAY.to_owned(),
+                    Err(error) if may_be_anothers => reason_to_start_afresh(error, ContextLoss::Allowed)?,
                     Err(error) => reason_to_start_afresh(error, context_loss)?,
                 }
             }
         };
+        if may_be_anothers && context_loss == ContextLoss::Refused {
+            return Err(SessionError::AgentMismatch(format!(
+                "it is not known which agent has this session, and {} cannot restore it ({reason}). \
+                 Give it to one: acpd prompt --session ID --agent NAME",
+                self.name
+            )));
+        }
         self.open_afresh(agent, slot, &params, Memory::Lost(reason)).await
     }
 
@@ -107,7 +117,7 @@ impl AgentHost {
         let outcome = agent.open(open, params).await;
         // Some agents read their credentials only at their start.
         if outcome.as_ref().is_err_and(|error| error.fault().is_some_and(|fault| fault.is_sign_in_required())) {
-            self.dismiss_if_unneeded(agent);
+            agent.dismiss_if_unneeded();
         }
         outcome
     }

@@ -37,6 +37,8 @@ pub(super) struct Tables {
     pub leaving: HashMap<AgentSessionId, watch::Receiver<()>>,
     /// Counts the reads of the agent's output.
     pub heard: u64,
+    /// When it was last asked for, or last gave a session back. `None` until its start is over.
+    pub used_at: Option<tokio::time::Instant>,
     /// Why acpd is ending the process, if it is.
     pub dismissal: Option<Dismissal>,
     pub exit: Option<AgentExit>,

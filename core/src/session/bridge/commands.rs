@@ -22,8 +22,8 @@ impl AcpSessionBridge {
         if names.is_empty() {
             return Ok(());
         }
-        self.live(id).await?;
-        let harmless = self.0.host.ensure().await?.info().dialect().harmless_commands();
+        let agent = self.run(id, |session| Ok(session.details().agent.clone())).await?;
+        let harmless = self.0.agents.place(agent.as_ref())?.host.ensure().await?.info().dialect().harmless_commands();
         names.retain(|name| !harmless.contains(&name.as_str()));
         if names.iter().any(|name| name.contains('/')) {
             // It is a path, unless the agent has a command of that name.

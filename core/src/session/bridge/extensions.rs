@@ -19,20 +19,20 @@ impl AcpSessionBridge {
     pub async fn introduce_agent(&self) -> Option<AgentInfo> {
         if self.0.gate.require_trust().is_ok() {
             // The failure is logged, and the first session reports it.
-            drop(self.0.host.ensure().await);
+            drop(self.host().ensure().await);
         }
         self.running_agent()
     }
 
     pub fn running_agent(&self) -> Option<AgentInfo> {
-        self.0.host.running().map(|agent| agent.info().clone())
+        self.host().running().map(|agent| agent.info().clone())
     }
 
     /// Accepted without a call if the agent lists no way to sign in.
     pub async fn authenticate(&self, params: RawJson) -> Result<RawJson> {
         match self.introduce_agent().await {
             Some(agent) if !agent.auth_methods.is_empty() => {
-                Ok(self.0.host.ensure().await?.request("authenticate", params, None).await?)
+                Ok(self.host().ensure().await?.request("authenticate", params, None).await?)
             }
             _ => Ok(RawJson::of(&RawObject::default())),
         }
@@ -58,9 +58,9 @@ impl AcpSessionBridge {
             let Held { agent, id } = self.live(id).await?.held().await?;
             return Ok((agent, addressed_to(params, &id)));
         }
-        if self.0.host.running().is_none() {
+        if self.host().running().is_none() {
             self.0.gate.require_trust().map_err(SessionError::Untrusted)?;
         }
-        Ok((self.0.host.ensure().await?, params))
+        Ok((self.host().ensure().await?, params))
     }
 }

@@ -1,19 +1,28 @@
 //! The list of sessions, a page at a time.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::{cmp::Reverse, sync::Arc};
 
-use acpd_ports::{ListedSession, SessionId, SessionQuery, SessionSource, Timestamp};
+use acpd_ports::{AgentName, ListedSession, SessionId, SessionQuery, SessionSource, Timestamp};
+use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{AcpSessionBridge, Result};
 use crate::{
-    session::{SessionError, SessionSummary, agent::AgentsSession, machine::MAX_NAME_CHARS},
+    session::{
+        SessionError, SessionSummary,
+        agent::{Agent, AgentsSession},
+        machine::MAX_NAME_CHARS,
+        neighbours::Sought,
+    },
     text::first_chars,
 };
 
 const DEFAULT_PAGE: i64 = 20;
 const MAX_PAGE: i64 = 100;
+
+/// A session that only this agent has stored.
+pub(super) type AgentsOwn = (AgentName, AgentsSession);
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -38,20 +47,10 @@ impl AcpSessionBridge {
         self.own_page(&SessionQuery::first(usize::MAX)).await
     }
 
-    /// All live sessions, and the closed ones among the `latest`; the most recently active first.
-    pub async fn recent_sessions(&self, latest: usize) -> Result<Vec<SessionSummary>> {
+    pub(crate) async fn live_sessions(&self) -> Result<Vec<SessionSummary>> {
         let workspace = self.workspace_text();
-        let mut all = self.ask_all(move |session| Some(session.summary(&workspace).for_list())).await?;
-        let live: HashSet<SessionId> = all.iter().map(|summary| summary.session_id.clone()).collect();
-        let page = self.0.ports.journal.page(&SessionQuery::first(latest + live.len())).await?;
-        all.extend(
-            page.into_iter()
-                .filter(|listed| !live.contains(&listed.id))
-                .take(latest)
-                .map(|listed| self.stored_summary(listed)),
-        );
-        all.sort_by_cached_key(position);
-        Ok(all)
+        let all = self.ask_all(move |session| Some(session.summary(&workspace).for_list())).await?;
+        Ok(all.into_iter().map(|summary| self.0.labelled(summary)).collect())
     }
 
     /// A page of [`Self::own_sessions`] together with those that only a running agent has stored.
@@ -65,40 +64,51 @@ impl AcpSessionBridge {
         (query.after, query.source) = (cursor.as_deref().map(parse_cursor).transpose()?, source);
         let mut sessions = self.own_page(&query).await?;
         let agents_own = self.agents_own_sessions(sessions.get(size).map(SessionSummary::active_at)).await?;
-        for summary in agents_own.into_iter().map(|session| self.agents_summary(session)) {
+        for summary in agents_own.into_iter().map(|(agent, session)| self.agents_summary(agent, session)) {
             if query.admits(summary.active_at(), &summary.session_id, None) {
                 sessions.push(summary);
             }
         }
-        sessions.sort_by_cached_key(position);
-        let next_cursor = (sessions.len() > size)
-            .then(|| format!("{}.{}", sessions[size - 1].active_at().0, sessions[size - 1].session_id));
-        sessions.truncate(size);
-        Ok(SessionPage { sessions, next_cursor })
+        Ok(page_of(sessions, size))
     }
 
     /// The sessions that a running agent has stored and the journal never had, back to `since` at least.
-    pub(super) async fn agents_own_sessions(&self, since: Option<Timestamp>) -> Result<Vec<AgentsSession>> {
-        let Some(agent) = self.0.host.running() else { return Ok(Vec::new()) };
-        let mut listed = agent.list_sessions(since).await;
+    pub(super) async fn agents_own_sessions(&self, since: Option<Timestamp>) -> Result<Vec<AgentsOwn>> {
+        let list = async |(name, agent): (&AgentName, Arc<Agent>)| {
+            Vec::from_iter(agent.list_sessions(since).await.into_iter().map(|session| (name.clone(), session)))
+        };
+        let mut listed: Vec<AgentsOwn> =
+            join_all(self.0.agents.running().map(list)).await.into_iter().flatten().collect();
         if !listed.is_empty() {
-            let mut known = self
-                .0
-                .ports
-                .journal
-                .known_among(&Vec::from_iter(listed.iter().map(|session| session.id.clone())))
-                .await?;
-            listed.retain(|session| known.insert(session.id.clone()));
+            let ids = Vec::from_iter(listed.iter().map(|(_, session)| session.id.clone()));
+            let mut known = self.0.ports.journal.known_among(&ids).await?;
+            listed.retain(|(_, session)| known.insert(session.id.clone()));
         }
-        Ok(listed)
+        let mut own = Vec::new();
+        for (agent, session) in listed {
+            if !self.is_elsewhere(&session.id.as_str().into(), Sought::AnyTrace).await {
+                own.push((agent, session));
+            }
+        }
+        Ok(own)
     }
 
-    /// Whether `id` names a stored or a deleted session, to acpd or to the agent.
-    pub(super) async fn is_known_to_journal(&self, id: &SessionId) -> Result<bool> {
-        Ok(!self.0.ports.journal.known_among(&[id.as_str().into()]).await?.is_empty())
+    /// The bridge with the agent to ask for a session that the journal lacks. `None` if none may be asked, as acpd
+    /// knows the id: some agents load any of their sessions in any folder.
+    pub(super) async fn keeper_of(&self, id: &SessionId) -> Result<Option<Self>> {
+        let is_known = !self.0.ports.journal.known_among(&[id.as_str().into()]).await?.is_empty();
+        if is_known || self.is_elsewhere(id, Sought::AnyTrace).await {
+            return Ok(None);
+        }
+        if self.0.agents.running().all(|(name, _)| *name == self.host().name) {
+            return Ok(Some(self.clone()));
+        }
+        let listed = self.agents_own_sessions(None).await?;
+        let lister = listed.iter().find(|(_, session)| session.id.as_str() == id.as_str());
+        lister.map_or_else(|| Ok(self.clone()), |(agent, _)| self.for_agent(agent.as_str())).map(Some)
     }
 
-    async fn own_page(&self, query: &SessionQuery) -> Result<Vec<SessionSummary>> {
+    pub(crate) async fn own_page(&self, query: &SessionQuery) -> Result<Vec<SessionSummary>> {
         self.recover().await?;
         let mut summaries = Vec::new();
         for listed in self.0.ports.journal.page(query).await? {
@@ -116,21 +126,22 @@ impl AcpSessionBridge {
     }
 
     fn stored_summary(&self, ListedSession { id, active_at, stored, .. }: ListedSession) -> SessionSummary {
-        match stored {
+        self.0.labelled(match stored {
             Ok((record, details)) => SessionSummary::recorded(id, &self.workspace_text(), &record, &details).for_list(),
             Err(damage) => SessionSummary {
                 error: Some(damage.to_string()),
                 ..SessionSummary::stored(id, &self.workspace_text(), active_at)
             },
-        }
+        })
     }
 
-    fn agents_summary(&self, session: AgentsSession) -> SessionSummary {
-        SessionSummary {
+    fn agents_summary(&self, agent: AgentName, session: AgentsSession) -> SessionSummary {
+        self.0.labelled(SessionSummary {
+            agent: Some(agent),
             updated_at: session.updated_at,
             display_name: session.title.map(|title| first_chars(&title, MAX_NAME_CHARS).to_owned()),
             ..SessionSummary::stored(session.id.as_str().into(), &self.workspace_text(), session.created_at)
-        }
+        })
     }
 }
 
@@ -154,11 +165,16 @@ pub fn parse_source(kind: Option<String>, id: Option<String>) -> Result<Option<S
     }
 }
 
-fn position(summary: &SessionSummary) -> (Reverse<Timestamp>, SessionId) {
-    (Reverse(summary.active_at()), summary.session_id.clone())
+/// The first `size` of `sessions`, the most recently active first.
+pub(crate) fn page_of(mut sessions: Vec<SessionSummary>, size: usize) -> SessionPage {
+    sessions.sort_by_cached_key(|summary| (Reverse(summary.active_at()), summary.session_id.clone()));
+    let has_more = sessions.len() > size;
+    sessions.truncate(size);
+    let last = sessions.last().filter(|_| has_more);
+    SessionPage { next_cursor: last.map(|last| format!("{}.{}", last.active_at().0, last.session_id)), sessions }
 }
 
-fn parse_cursor(cursor: &str) -> Result<(Timestamp, SessionId)> {
+pub(crate) fn parse_cursor(cursor: &str) -> Result<(Timestamp, SessionId)> {
     let parsed = cursor.split_once('.').and_then(|(time, id)| Some((Timestamp(time.parse().ok()?), id.into())));
     parsed.ok_or(SessionError::Invalid { field: "cursor", expected: "the nextCursor of an earlier page" })
 }

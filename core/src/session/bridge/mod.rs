@@ -4,6 +4,7 @@ mod commands;
 mod controls;
 mod deleting;
 mod extensions;
+mod joining;
 mod listing;
 mod opening;
 mod ports;
@@ -13,41 +14,52 @@ mod stored;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, OnceLock},
 };
 
-use acpd_ports::{LastLink, Liveness, RawObject, SessionId, StorageError};
+use acpd_ports::{AgentLauncher, AgentName, EventJournal, LastLink, Liveness, RawObject, SessionId, StorageError};
 pub use controls::{Heartbeat, Metadata, ModeSet, Recap, SetMode};
 pub use deleting::{Deletions, FailedDeletion};
 use futures_util::future::join_all;
+pub use joining::{CreateSession, JoinedSession, Joining, OpenOptions, Scope};
 pub use listing::{ListRequest, SessionPage, parse_source};
-pub use opening::{CreateSession, JoinedSession, Joining, OpenOptions, Scope};
+pub(crate) use listing::{page_of, parse_cursor};
 pub use prompts::{PendingTurn, PromptRequest};
 pub use reading::{Activity, SupportedCommands};
 use tokio::sync::{OnceCell, Semaphore, watch};
 
 use super::{
     PermissionRules, SessionError, SessionLimits,
-    agent::{AgentHost, Opened},
+    agent::{AgentHost, AgentPool, Opened},
     driver::Driver,
     feed::Feed,
     history::LARGE_READERS,
     machine::Session,
     mailbox::{Input, Mailbox},
-    shared::{Handle, SessionPorts, Shared},
+    neighbours::{Neighbours, Sought},
+    shared::{Ending, Handle, SessionPorts, Shared},
 };
 use crate::{
     Gate,
+    digest::workspace_id,
     locks::{KeyedLock, lock},
 };
 
 type Result<T> = std::result::Result<T, SessionError>;
 
+/// Its second part is the agent that new sessions get, and that calls without a session go to.
 #[derive(Clone)]
-pub struct AcpSessionBridge(Arc<Shared>);
+pub struct AcpSessionBridge(Arc<Shared>, usize);
+
+/// What a bridge has in common with the others of its daemon, and its agents.
+pub(crate) struct Surroundings {
+    /// The default one first.
+    pub agents: Vec<(AgentName, Arc<dyn AgentLauncher>)>,
+    pub limits: Arc<SessionLimits>,
+    pub rules: Arc<PermissionRules>,
+    pub neighbours: Neighbours,
+    pub changes: watch::Sender<()>,
+}
 
 impl AcpSessionBridge {
     /// `workspace` is a real path.
@@ -58,21 +70,65 @@ impl AcpSessionBridge {
         limits: SessionLimits,
         rules: PermissionRules,
     ) -> Self {
-        let limits = Arc::new(limits);
-        Self(Arc::new(Shared {
-            host: AgentHost::new(ports.launcher.clone(), ports.telemetry.clone(), workspace.clone(), limits.clone()),
+        let surroundings = Surroundings {
+            agents: vec![(AgentName::COMMAND.into(), ports.launcher.clone())],
+            limits: Arc::new(limits),
+            rules: Arc::new(rules),
+            neighbours: Neighbours::new(None),
+            changes: watch::Sender::new(()),
+        };
+        Self::among(surroundings, ports, gate, workspace)
+    }
+
+    pub(crate) fn among(surroundings: Surroundings, ports: SessionPorts, gate: Gate, workspace: Arc<Path>) -> Self {
+        let Surroundings { agents, limits, rules, neighbours, changes } = surroundings;
+        let shared = Shared {
+            agents: AgentPool::new(agents, ports.telemetry.clone(), workspace.clone(), limits.clone()),
+            workspace_id: workspace_id(&workspace),
             ports,
             gate,
             workspace,
             rules,
+            neighbours,
             limits,
             live: Mutex::default(),
             recovered: OnceCell::new(),
             opening: KeyedLock::new(),
-            changes: watch::Sender::new(()),
+            sharing: KeyedLock::new(),
+            changes,
             large_readers: Arc::new(Semaphore::new(LARGE_READERS)),
-            is_shutting_down: AtomicBool::new(false),
-        }))
+            ending: OnceLock::new(),
+        };
+        Self(Arc::new(shared), 0)
+    }
+
+    /// The same bridge, with another agent for new sessions.
+    pub fn for_agent(&self, name: &str) -> Result<Self> {
+        Ok(Self(self.0.clone(), self.0.agents.index_of(name)?))
+    }
+
+    pub(crate) fn agent_index(&self) -> usize {
+        self.1
+    }
+
+    /// Whether it has neither a live session nor a process.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        lock(&self.0.live).is_empty() && !self.0.agents.all().iter().any(AgentHost::is_active)
+    }
+
+    pub(crate) fn journal(&self) -> &dyn EventJournal {
+        &*self.0.ports.journal
+    }
+
+    /// Whether the journal has the session, even a damaged one, or it is live.
+    pub(crate) async fn has_session(&self, id: &SessionId) -> std::result::Result<bool, StorageError> {
+        if lock(&self.0.live).contains_key(id) {
+            return Ok(true);
+        }
+        match self.0.ports.journal.session(id).await {
+            Err(StorageError::Damaged(_)) => Ok(true),
+            stored => Ok(stored?.is_some()),
+        }
     }
 
     pub fn limits(&self) -> &SessionLimits {
@@ -95,10 +151,14 @@ impl AcpSessionBridge {
 
     /// Ends every turn and stream, then the agent. Sessions stay live for the next start.
     pub async fn shutdown(&self) {
-        self.0.is_shutting_down.store(true, Ordering::Relaxed);
-        self.0.host.stop_admitting();
+        self.end(Ending::SHUTDOWN).await;
+    }
+
+    pub(crate) async fn end(&self, ending: Ending) {
+        self.0.ending.get_or_init(|| ending);
+        self.0.agents.stop_admitting();
         join_all(self.handles().iter().map(|handle| handle.mailbox.stop(Input::Shutdown))).await;
-        self.0.host.terminate().await;
+        self.0.agents.terminate().await;
     }
 
     /// Marked as changed whenever the summary of some session may have.
@@ -108,19 +168,12 @@ impl AcpSessionBridge {
 
     /// Refuses a path that a client takes for the workspace, unless it leads there.
     pub async fn check_workspace(&self, path: &str) -> Result<()> {
-        self.check_path(path, |real| real == &*self.0.workspace).await
-    }
-
-    /// As [`Self::check_workspace`], but a folder inside the workspace passes too.
-    pub async fn check_inside_workspace(&self, path: &str) -> Result<()> {
-        self.check_path(path, |real| real.starts_with(&self.0.workspace)).await
-    }
-
-    async fn check_path(&self, path: &str, is_wanted: impl Fn(&Path) -> bool) -> Result<()> {
         if !path.starts_with('/') {
             return Err(SessionError::Invalid { field: "cwd", expected: "an absolute path" });
         }
-        if Path::new(path) == &*self.0.workspace || self.real_path(path).await.is_some_and(|real| is_wanted(&real)) {
+        if Path::new(path) == &*self.0.workspace
+            || self.real_path(path).await.is_some_and(|real| real == *self.0.workspace)
+        {
             return Ok(());
         }
         Err(SessionError::WorkspaceMismatch { bound: self.workspace_text(), requested: path.to_owned() })
@@ -172,6 +225,14 @@ impl AcpSessionBridge {
             answers.extend(ask(handle).await);
         }
         Ok(answers)
+    }
+
+    fn host(&self) -> &AgentHost {
+        &self.0.agents.all()[self.1]
+    }
+
+    async fn is_elsewhere(&self, id: &SessionId, sought: Sought) -> bool {
+        self.0.neighbours.have(&self.0.workspace, id, sought).await
     }
 
     fn handles(&self) -> Vec<Handle> {

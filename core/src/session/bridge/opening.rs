@@ -2,101 +2,31 @@
 
 use std::sync::Arc;
 
-use acpd_ports::{
-    AgentError, ClientId, Epoch, RawJson, RawObject, SessionDetails, SessionId, SessionSource, StorageError, Timestamp,
-};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use acpd_ports::{AgentError, ClientId, RawJson, RawObject, SessionDetails, SessionId, SessionSource};
 
-use super::{AcpSessionBridge, Result, controls::SetMode};
+use super::{
+    AcpSessionBridge, Result,
+    controls::SetMode,
+    joining::{CreateSession, JoinedSession, Joining, OpenOptions, Scope},
+};
 use crate::{
     access::{Action, Caller},
     session::{
-        AgentState, ContextLoss, Membership, SessionError,
+        Membership, SessionError,
         agent::{Opened, Recall},
         feed::Feed,
         machine::Session,
         mailbox::{AttachWish, Input},
+        neighbours::Sought,
         shared::Handle,
     },
 };
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct CreateSession {
-    /// If given, it must lead to the workspace.
-    pub cwd: Option<String>,
-    pub session_scope: Option<Scope>,
-    /// A UUID. It implies the scope `thread`.
-    pub session_id: Option<String>,
-    pub approval_mode: Option<String>,
-    /// The id of a model to switch to.
-    pub model_service_id: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Scope {
-    /// The workspace's one shared session, which is created if there is none.
-    Single,
-    /// Always a new session.
-    Thread,
-}
-
-/// How a client joins.
-#[derive(Debug)]
-pub struct Joining {
-    pub membership: Membership,
-    /// Passed on when the agent opens the session: `mcpServers`, `_meta` and whatever else an editor sends.
-    pub agent_params: RawObject,
-}
-
-/// Further wishes of a client that creates, loads or resumes a session.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct OpenOptions {
-    /// For a new session.
-    pub source: Option<SessionSource>,
-    /// For a load or a resume.
-    pub context_loss: ContextLoss,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct JoinedSession {
-    pub session_id: SessionId,
-    pub workspace_cwd: String,
-    /// Whether the agent already held the session.
-    pub attached: bool,
-    pub client_id: ClientId,
-    pub created_at: Timestamp,
-    pub has_active_prompt: bool,
-    pub state: AgentState,
-    pub last_event_id: u64,
-    pub event_epoch: Epoch,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model_applied: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub source_type: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub source_id: Option<String>,
-    /// The agent's answer to `session/new`, if this call created the session.
-    #[serde(skip)]
-    pub agent_result: Option<RawJson>,
-}
 
 /// What a session gets as it is made.
 struct Newborn {
     is_shared: bool,
     source: Option<SessionSource>,
     joining: Joining,
-}
-
-impl Joining {
-    pub fn registered() -> Self {
-        Self { membership: Membership::Registered, agent_params: RawObject::default() }
-    }
 }
 
 impl AcpSessionBridge {
@@ -118,7 +48,11 @@ impl AcpSessionBridge {
         }
         let Joining { membership, agent_params } = self.admit(caller, cwd.as_deref(), joining).await?;
         let is_shared = wanted.is_none() && session_scope != Some(Scope::Thread);
-        let _guard = if is_shared || wanted.is_some() { Some(self.0.opening.lock(wanted.clone()).await) } else { None };
+        let _guards = match &wanted {
+            Some(id) => vec![self.0.neighbours.naming.lock(id.clone()).await, self.0.opening.lock(id.clone()).await],
+            None if is_shared => vec![self.0.sharing.lock(self.host().name.clone()).await],
+            None => Vec::new(),
+        };
 
         let joined = if is_shared { self.join_shared(caller, membership).await? } else { None };
         let mut joined = match joined {
@@ -226,8 +160,17 @@ impl AcpSessionBridge {
     }
 
     async fn join_shared(&self, caller: &Caller, membership: Membership) -> Result<Option<JoinedSession>> {
-        let shared = self.ask_all(|session| session.record().shared.then(|| session.id().clone())).await?;
-        let Some(id) = shared.first() else { return Ok(None) };
+        let if_shared = |session: &mut Session| {
+            session.record().shared.then(|| (session.id().clone(), session.details().agent.clone()))
+        };
+        let mut shared = self.ask_all(if_shared).await?;
+        shared.retain(|(_, agent)| {
+            self.0.agents.place(agent.as_ref()).is_ok_and(|own| own.host.name == self.host().name)
+        });
+        // The agent's own session comes before one that it stands in for.
+        let Some((id, _)) = shared.iter().max_by_key(|(_, agent)| self.0.agents.shown_name(agent.as_ref())) else {
+            return Ok(None);
+        };
         match async { self.register(&self.live(id).await?, caller, membership, true).await }.await {
             Err(SessionError::NotFound(_)) => Ok(None),
             other => other.map(Some),
@@ -238,12 +181,13 @@ impl AcpSessionBridge {
         let mut params = newborn.joining.agent_params.clone();
         if let Some(id) = &wanted {
             self.vacate(id).await?;
-            params = self.0.host.ensure().await?.info().dialect().asking_for_id(params, id);
+            params = self.host().ensure().await?.info().dialect().asking_for_id(params, id);
         }
-        let opened = self.0.host.open_new(&params).await.map_err(|error| refusal_to_open(error, wanted.as_ref()))?;
+        let opened = self.host().open_new(&params).await.map_err(|error| refusal_to_open(error, wanted.as_ref()))?;
         let agents_id = SessionId::from(opened.lease.held.id.as_str());
         // No waiting here: the agent's output may be held up until this session takes it.
-        let guard = self.0.opening.try_lock(Some(agents_id.clone()));
+        let guard =
+            self.0.neighbours.naming.try_lock(agents_id.clone()).zip(self.0.opening.try_lock(agents_id.clone()));
         let id = match wanted {
             Some(id) => id,
             None if guard.is_some() && is_presentable(&agents_id) && !self.is_taken(&agents_id).await? => agents_id,
@@ -255,6 +199,9 @@ impl AcpSessionBridge {
 
     /// Refuses an id that is in use. That of a session which was closed before any prompt is free.
     async fn vacate(&self, id: &SessionId) -> Result<()> {
+        if self.is_elsewhere(id, Sought::Session).await {
+            return Err(SessionError::IdTaken(id.clone()));
+        }
         let is_live = self.find_live(id).await?.is_some();
         match self.0.ports.journal.session(id).await? {
             None if !is_live => Ok(()),
@@ -273,9 +220,10 @@ impl AcpSessionBridge {
         joining: Joining,
         options: OpenOptions,
     ) -> Result<JoinedSession> {
-        let _guard = self.0.opening.lock(Some(id.clone())).await;
+        let _guard = self.0.opening.lock(id.clone()).await;
         let params = Some(joining.agent_params.clone()).filter(|params| *params != RawObject::default());
-        let wish = AttachWish { recall, params, context_loss: options.context_loss };
+        let chosen = options.agent.as_ref().map(|agent| self.for_agent(agent.as_str())).transpose()?;
+        let wish = AttachWish { recall, params, context_loss: options.context_loss, agent: options.agent };
         if let Some(handle) = self.find_live(id).await? {
             match self.rejoin(&handle, caller, wish.clone(), joining.membership).await {
                 // It was closed just now.
@@ -283,7 +231,11 @@ impl AcpSessionBridge {
                 joined => return joined,
             }
         }
-        let Some(handle) = self.park(id).await? else { return self.take_over(caller, id, recall, joining).await };
+        let Some(handle) = self.park(id).await? else {
+            let keeper = if is_presentable(id) { self.keeper_of(id).await? } else { None };
+            let keeper = keeper.ok_or_else(|| SessionError::NotFound(id.clone()))?;
+            return chosen.unwrap_or(keeper).take_over(caller, id, recall, joining).await;
+        };
         let joined = self.rejoin(&handle, caller, wish, joining.membership).await;
         match &joined {
             Ok(_) => tracing::info!(session = %id, "session reopened"),
@@ -312,10 +264,9 @@ impl AcpSessionBridge {
         joining: Joining,
     ) -> Result<JoinedSession> {
         let not_found = || SessionError::NotFound(id.clone());
-        if !is_presentable(id) || self.is_known_to_journal(id).await? {
-            return Err(not_found());
-        }
-        let opened = match self.0.host.take_over(id.as_str().into(), recall, &joining.agent_params).await {
+        // Another workspace may be taking it over at this moment.
+        let _guard = self.0.neighbours.naming.try_lock(id.clone()).ok_or_else(not_found)?;
+        let opened = match self.host().take_over(id.as_str().into(), recall, &joining.agent_params).await {
             Err(SessionError::Agent(error)) if error.fault().is_some_and(|fault| fault.is_not_found()) => None,
             opened => opened?,
         };
@@ -334,7 +285,7 @@ impl AcpSessionBridge {
         let feed = Arc::new(Feed::new(0, self.0.limits.cached_events));
         let (epoch, agents_id) = (self.0.ports.ids.uuid().into(), opened.lease.held.id.clone());
         let mut details = SessionDetails::default();
-        details.source = source;
+        (details.source, details.agent) = (source, Some(self.host().name.clone()));
         let mut session = Session::new(id, epoch, agents_id, details, self.0.limits.clone(), self.0.moment(&feed));
         if is_shared {
             session.share();
@@ -357,6 +308,7 @@ impl AcpSessionBridge {
     ) -> Result<JoinedSession> {
         let (claimed, workspace_cwd) = (caller.actor().client.clone(), self.workspace_text());
         let minted = format!("client_{}", self.0.ports.ids.uuid()).into();
+        let shared = self.0.clone();
         let register = move |session: &mut Session| {
             let source = session.details().source.clone();
             Ok(JoinedSession {
@@ -365,6 +317,8 @@ impl AcpSessionBridge {
                 client_id: session.register(claimed, minted, membership),
                 session_id: session.id().clone(),
                 workspace_cwd,
+                workspace_id: shared.workspace_id.clone(),
+                agent: shared.agents.shown_name(session.details().agent.as_ref()),
                 attached,
                 created_at: session.record().created_at,
                 has_active_prompt: session.is_busy(),
@@ -379,10 +333,7 @@ impl AcpSessionBridge {
     }
 
     async fn is_taken(&self, id: &SessionId) -> Result<bool> {
-        match self.0.ports.journal.session(id).await {
-            Err(StorageError::Damaged(_)) => Ok(true),
-            stored => Ok(stored?.is_some() || self.find_live(id).await?.is_some()),
-        }
+        Ok(self.has_session(id).await? || self.is_elsewhere(id, Sought::Session).await)
     }
 }
 

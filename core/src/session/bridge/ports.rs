@@ -35,15 +35,15 @@ impl ClientRegistry for AcpSessionBridge {
 #[async_trait]
 impl AgentControl for AcpSessionBridge {
     fn is_running(&self) -> bool {
-        self.0.host.running().is_some()
+        self.host().running().is_some()
     }
 
     fn start_failure(&self) -> Option<AgentError> {
-        self.0.host.start_failure()
+        self.host().start_failure()
     }
 
     async fn query_status(&self, method: &str, limit: Duration) -> Result<Option<RawObject>, AgentError> {
-        let Some(agent) = self.0.host.running() else { return Ok(None) };
+        let Some(agent) = self.host().running() else { return Ok(None) };
         let params = RawJson::of(&RawObject::default().with("cwd", &self.workspace_text()));
         match agent.request(method, params, Some(limit)).await {
             Ok(result) => result.parse().map(Some).map_err(|_| AgentError::Malformed(method.to_owned())),
@@ -53,6 +53,6 @@ impl AgentControl for AcpSessionBridge {
     }
 
     async fn invoke_command(&self, method: &str, params: RawJson, limit: Duration) -> Result<RawJson, AgentError> {
-        self.0.host.ensure().await?.request(method, params, Some(limit)).await
+        self.host().ensure().await?.request(method, params, Some(limit)).await
     }
 }

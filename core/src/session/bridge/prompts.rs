@@ -138,7 +138,7 @@ impl AcpSessionBridge {
             session.check_client(&prompt.by)?;
             if session.is_parked() {
                 // A refusal now is better than an accepted prompt that cannot run.
-                drop(shared.host.reserve_slot()?);
+                drop(shared.agents.place(session.details().agent.as_ref())?.host.reserve_slot()?);
             }
             session.submit(prompt)
         };

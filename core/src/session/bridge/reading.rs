@@ -25,10 +25,24 @@ pub struct Activity {
     pub sessions: usize,
     pub active_prompts: usize,
     pub pending_permissions: usize,
+    /// The sessions that have such a request.
+    pub waiting_sessions: usize,
     pub clients: usize,
     /// For each subscriber, the events that it has yet to read.
     pub subscriber_lags: Vec<u64>,
     pub is_agent_running: bool,
+}
+
+impl Activity {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.sessions += other.sessions;
+        self.active_prompts += other.active_prompts;
+        self.pending_permissions += other.pending_permissions;
+        self.waiting_sessions += other.waiting_sessions;
+        self.clients += other.clients;
+        self.subscriber_lags.extend(other.subscriber_lags);
+        self.is_agent_running |= other.is_agent_running;
+    }
 }
 
 impl AcpSessionBridge {
@@ -46,7 +60,7 @@ impl AcpSessionBridge {
 
     pub async fn status(&self, id: &SessionId) -> Result<SessionSummary> {
         let workspace = self.workspace_text();
-        self.run(id, move |session| Ok(session.summary(&workspace))).await
+        Ok(self.0.labelled(self.run(id, move |session| Ok(session.summary(&workspace))).await?))
     }
 
     /// The current mode and model, as a notice for a new stream.
@@ -86,9 +100,10 @@ impl AcpSessionBridge {
             sessions: summaries.len(),
             active_prompts: summaries.iter().filter(|summary| summary.has_active_prompt).count(),
             pending_permissions: summaries.iter().map(|summary| summary.pending_interaction_count).sum(),
+            waiting_sessions: summaries.iter().filter(|summary| summary.pending_interaction_count > 0).count(),
             clients: summaries.iter().map(|summary| summary.client_count).sum(),
             subscriber_lags: self.handles().iter().flat_map(|handle| handle.feed.lags()).collect(),
-            is_agent_running: self.0.host.running().is_some(),
+            is_agent_running: self.0.agents.running().next().is_some(),
         })
     }
 

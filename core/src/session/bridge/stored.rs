@@ -77,10 +77,7 @@ impl AcpSessionBridge {
 
     async fn agents_transcript(&self, id: &SessionId, request: TranscriptRequest) -> Result<TranscriptPage> {
         let (not_found, agents_id) = (|| SessionError::NotFound(id.clone()), id.as_str().into());
-        let agent = self.0.host.running().ok_or_else(not_found)?;
-        if self.is_known_to_journal(id).await? {
-            return Err(not_found());
-        }
+        let agent = self.keeper_of(id).await?.and_then(|keeper| keeper.host().running()).ok_or_else(not_found)?;
         let page: RawObject = RawJson::of(&request).parse().unwrap_or_default();
         match agent.transcript(&agents_id, page).await {
             Ok(page) => {

@@ -2,45 +2,87 @@
 
 use std::mem;
 
-use acpd_ports::{AgentError, RawJson};
+use acpd_ports::{AgentError, AgentName, RawJson};
 
 use super::Driver;
 use crate::session::{
     SessionError,
-    agent::{Held, Opened, Recall, Reopening},
-    machine::{ContextLoss, ForAgent, Generation, Setting},
+    agent::{Held, Opened, Placement, Recall, Reopening},
+    machine::{ContextLoss, ForAgent, Generation, Memory, Setting},
     mailbox::{AttachWish, Input, Waiter},
 };
 
 impl Driver {
     pub(super) fn attach(&mut self, wish: AttachWish, waiter: Waiter) {
+        let admitted = match wish.agent {
+            Some(agent) => self.hand_to(agent),
+            None => self.placement().map(drop),
+        };
+        if let Err(refusal) = admitted {
+            return waiter.give(Err(refusal));
+        }
         self.waiters.push(waiter);
         if self.session.is_parked() {
             self.recall = wish.recall;
             self.params = wish.params.unwrap_or_else(|| mem::take(&mut self.params));
-            self.session.wake(wish.context_loss);
+            self.session.wake(if self.heir.is_some() { ContextLoss::Allowed } else { wish.context_loss });
         }
+    }
+
+    pub(super) fn placement(&self) -> Result<Placement<'_>, SessionError> {
+        self.shared.agents.place(self.heir.as_ref().or(self.session.details().agent.as_ref()))
+    }
+
+    /// Only a session whose agent is not known can be given to one.
+    fn hand_to(&mut self, agent: AgentName) -> Result<(), SessionError> {
+        let agents = &self.shared.agents;
+        match self.heir.clone().or_else(|| agents.shown_name(self.session.details().agent.as_ref())) {
+            Some(own) if own == agent => return Ok(()),
+            Some(own) => return Err(SessionError::AgentMismatch(format!("the session belongs to the agent {own}"))),
+            None => {}
+        }
+        let stand_in = &agents.all()[0].name;
+        if self.session.is_parked() {
+            self.heir = Some(agent);
+        } else if self.session.is_settled() && *stand_in == agent {
+            self.session.set_agent(Some(agent));
+        } else if self.session.is_settled() && !self.session.is_busy() {
+            self.session.release();
+            self.heir = Some(agent);
+        } else {
+            return Err(SessionError::AgentMismatch(format!("the agent {stand_in} is at work on the session")));
+        }
+        Ok(())
     }
 
     pub(super) fn reopen(&mut self, context_loss: ContextLoss) {
         let (shared, mailbox, params) = (self.shared.clone(), self.mailbox.clone(), self.params.clone());
         let (id, agents_id) = (self.session.id().clone(), self.session.record().agent_session.clone());
+        let agent = self.heir.clone().or_else(|| self.session.details().agent.clone());
         let recall = mem::replace(&mut self.recall, Recall::Resume);
         let reopened = async move {
-            let claimant = shared.ports.journal.claimant(&agents_id).await?;
+            let Placement { host, is_stand_in } = shared.agents.place(agent.as_ref())?;
+            let claimant = shared.ports.journal.claimant(&host.name, &agents_id).await?;
             let agent_session = claimant.is_none_or(|claimant| claimant == id).then_some(agents_id);
-            shared.host.reopen(Reopening { agent_session, recall, context_loss, params }).await
+            let may_be_anothers = is_stand_in && shared.agents.all().len() > 1;
+            host.reopen(Reopening { agent_session, recall, context_loss, may_be_anothers, params }).await
         };
         tokio::spawn(async move { mailbox.post(Input::Reopened(reopened.await.into())).await });
     }
 
     /// The agent has opened the session. If it has exited since, the lease's arrivals say so.
     pub(in crate::session) fn take_lease(&mut self, Opened { lease, opening, early }: Opened) {
+        let is_stand_in = self.placement().is_ok_and(|placement| placement.is_stand_in);
+        // What a stand-in starts afresh, a later bare command would not know.
+        if self.heir.is_some() || (is_stand_in && opening.memory != Memory::Kept) {
+            self.session.set_agent(self.heir.take());
+        }
         self.lease = Some(lease);
         self.session.opened(opening, early);
     }
 
     pub(super) fn fail_to_attach(&mut self, error: SessionError) {
+        self.heir = None;
         self.refuse_waiters(&error);
         self.session.opening_failed(error);
     }

@@ -10,7 +10,7 @@ mod requests;
 
 use std::{mem, sync::Arc, time::Duration};
 
-use acpd_ports::{Actor, AgentError, RawObject, StorageError};
+use acpd_ports::{Actor, AgentError, AgentName, RawObject, StorageError};
 use known_calls::KnownCalls;
 use tokio::{
     sync::{Semaphore, mpsc::error::TryRecvError},
@@ -18,7 +18,7 @@ use tokio::{
 };
 
 use super::{
-    Notice, SessionError,
+    Notice,
     agent::{Arrival, Lease, Recall},
     feed::Feed,
     machine::{Effect, Interruption, Session},
@@ -43,6 +43,8 @@ pub(super) struct Driver {
     recall: Recall,
     /// With which params. They may hold secrets, so they are never stored.
     params: RawObject,
+    /// The agent that has the session for good once it has taken it up.
+    heir: Option<AgentName>,
     waiters: Vec<Waiter>,
     /// Replies that wait for the commit, each with whether it needs that commit to succeed.
     completions: Vec<(Completion, bool)>,
@@ -78,6 +80,7 @@ impl Driver {
             lease: None,
             recall: Recall::Resume,
             params,
+            heir: None,
             waiters: Vec::new(),
             completions: Vec::new(),
             retry_at: None,
@@ -193,7 +196,10 @@ impl Driver {
     }
 
     async fn commit(&mut self) -> Result<(), StorageError> {
-        let Some(step) = self.session.take_step() else { return Ok(()) };
+        let Some(mut step) = self.session.take_step() else { return Ok(()) };
+        if step.claims_agent_session {
+            step.agent = self.placement().ok().map(|placement| placement.host.name.clone());
+        }
         self.shared.ports.journal.commit_step(self.session.id(), &step).await?;
         let commit = step.commit;
         let events = commit.events.iter().map(|batch| batch.last_id() + 1 - batch.first_id()).sum();
@@ -241,13 +247,13 @@ impl Driver {
 
     /// Gives everything back before any reply goes out, so that a caller finds the session gone.
     fn leave(&mut self) {
-        if self.shared.is_shutting_down() {
+        if let Some(ending) = self.shared.ending.get() {
             self.feed.announce(Notice::SessionDied {
                 session_id: self.session.id().clone(),
-                reason: "daemon_shutdown",
+                reason: ending.reason,
                 exit_code: None,
                 signal_code: None,
-                message: SessionError::ShuttingDown.to_string(),
+                message: ending.message.to_owned(),
             });
         }
         self.lease = None;

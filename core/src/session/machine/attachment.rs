@@ -10,7 +10,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use acpd_ports::{Actor, AgentError, AgentExit, AgentSessionId, OpenPrompt, PromptId, RawJson, RawObject};
+use acpd_ports::{Actor, AgentError, AgentExit, AgentName, AgentSessionId, OpenPrompt, PromptId, RawJson, RawObject};
 use tokio::time::Instant;
 
 use super::{
@@ -268,7 +268,13 @@ impl Session {
         self.release();
     }
 
-    pub(super) fn release(&mut self) {
+    /// `None` if it is not known any more.
+    pub(in crate::session) fn set_agent(&mut self, agent: Option<AgentName>) {
+        self.details_mut().agent = agent;
+        self.durable.claims += 1;
+    }
+
+    pub(in crate::session) fn release(&mut self) {
         self.attachment = Attachment::Parked;
         self.effects.push(Effect::Release);
     }

@@ -43,6 +43,7 @@ impl Interruption {
             SessionError::Agent(AgentError::Exited(_)) => "agent_exited",
             SessionError::ReloadRefused(_) => "reload_failed",
             SessionError::ModeNotRestored { .. } => "mode_not_restored",
+            SessionError::AgentMismatch(_) => "agent_mismatch",
             SessionError::Storage(_) => "state_unavailable",
             SessionError::TooManySessions { .. } => "session_limit_exceeded",
             SessionError::ShuttingDown => "daemon_shutdown",

@@ -150,8 +150,11 @@ impl Rig {
     }
 
     fn messages(&self) -> Vec<&ForAgent> {
-        let message = |effect| if let &Effect::Send { ref message, .. } = effect { Some(message) } else { None };
-        self.effects.iter().filter_map(message).collect()
+        let messages = self.effects.iter().filter_map(|effect| match effect {
+            Effect::Send { message, .. } => Some(message),
+            _ => None,
+        });
+        messages.collect()
     }
 
     fn say(&mut self, text: &str) {

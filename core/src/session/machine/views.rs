@@ -1,7 +1,8 @@
 //! What a session shows of itself.
 
 use acpd_ports::{
-    ClientId, PromptId, RawJson, RawObject, RequestId, SessionDetails, SessionId, SessionRecord, Timestamp, TurnError,
+    AgentName, ClientId, PromptId, RawJson, RawObject, RequestId, SessionDetails, SessionId, SessionRecord, Timestamp,
+    TurnError, WorkspaceId,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,11 @@ pub struct SessionSummary {
     pub source_type: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source_id: Option<String>,
+    #[serde(default)]
+    pub workspace_id: Option<WorkspaceId>,
+    /// Null if it is not known which agent has the session.
+    #[serde(default)]
+    pub agent: Option<AgentName>,
     /// Why the session cannot be read. It can still be deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -109,6 +115,8 @@ impl SessionSummary {
             pending_interactions: Vec::new(),
             source_type: None,
             source_id: None,
+            workspace_id: None,
+            agent: None,
             error: None,
         }
     }
@@ -124,6 +132,7 @@ impl SessionSummary {
             updated_at: record.updated_at,
             display_name: record.display_name.clone(),
             first_prompt: record.first_prompt.clone(),
+            agent: details.agent.clone(),
             source_type: details.source.as_ref().map(|source| source.kind.clone()),
             source_id: details.source.as_ref().and_then(|source| source.id.clone()),
             ..Self::stored(session_id, workspace, record.created_at)

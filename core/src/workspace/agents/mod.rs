@@ -31,7 +31,7 @@ const MAX_FILES: usize = 2000;
 pub struct AgentsService {
     workspace: Arc<Workspace>,
     /// A name is looked up across files, so changes take turns.
-    changing: tokio::sync::Mutex<()>,
+    changing: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -72,6 +72,10 @@ struct Found {
 impl AgentsService {
     pub(super) fn new(workspace: Arc<Workspace>) -> Self {
         Self { workspace, changing: Default::default() }
+    }
+
+    pub(super) fn sibling(&self, workspace: Arc<Workspace>) -> Self {
+        Self { workspace, changing: self.changing.clone() }
     }
 
     /// A project's subagent hides the user's of the same name.

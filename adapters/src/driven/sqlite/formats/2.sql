@@ -11,7 +11,7 @@ WHERE json_valid(record);
 CREATE INDEX sessions_by_activity ON sessions (active_at DESC, id) WHERE is_listed;
 CREATE INDEX sessions_by_source ON sessions (source_kind, active_at DESC, id) WHERE is_listed AND source_kind IS NOT NULL;
 
-CREATE TABLE claims (seq INTEGER PRIMARY KEY, agent_session TEXT NOT NULL, session TEXT NOT NULL);
+CREATE TABLE claims (seq INTEGER PRIMARY KEY, agent_session TEXT NOT NULL, session TEXT NOT NULL, agent TEXT);
 CREATE INDEX claims_by_agent_session ON claims (agent_session);
 INSERT INTO claims (agent_session, session)
   SELECT record ->> 'agentSession', id FROM sessions
@@ -20,3 +20,6 @@ INSERT INTO claims (agent_session, session)
 CREATE TABLE doomed (key INTEGER PRIMARY KEY);
 ALTER TABLE events ADD COLUMN checksum INTEGER;
 ALTER TABLE audit ADD COLUMN details TEXT;
+
+CREATE TABLE limited_tokens (name TEXT PRIMARY KEY, record TEXT NOT NULL, limits TEXT NOT NULL);
+CREATE TABLE workspaces (seq INTEGER PRIMARY KEY, root BLOB NOT NULL UNIQUE, display_name TEXT);

@@ -7,7 +7,7 @@ use super::*;
 pub(super) fn declare(catalog: &mut Catalog) {
     let reading =
         Operation::new("GET /workspace/audit", "audit", Read, "The audit trail, oldest first").area(Area::Status);
-    catalog.add(reading.rpc("_acpd/workspace/audit"), audit);
+    catalog.add(reading.needs(Need::Journal).rpc("_acpd/workspace/audit"), audit);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,6 +62,6 @@ impl Entry {
 
 async fn audit(call: Call, page: AuditPage, _: Nothing) -> Reply<AuditEntries> {
     let view = page.include.map_or(AuditView::Changes, |Include::Permissions| AuditView::ChangesAndPermissions);
-    let entries = call.app.workspace.detailed_audit(call.context(), view, page.after, page.limit).await?;
+    let entries = call.site.workspace.detailed_audit(call.context(), view, page.after, page.limit).await?;
     ok(AuditEntries { entries: entries.into_iter().map(Entry::of).collect() })
 }

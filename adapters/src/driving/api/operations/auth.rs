@@ -9,12 +9,12 @@ pub(super) fn declare(catalog: &mut Catalog) {
     let starting = op("POST /workspace/auth/device-flow", "startDeviceFlow", SignIn, "Start a sign-in, or join it")
         .answers(&[200, 201]);
     catalog.add(starting.rpc("qwen/workspace/auth/start").sdk("_qwen/workspace/auth/device_flow/start"), start);
-    let getting = op("GET /workspace/auth/device-flow/{id}", "getDeviceFlow", Read, "The state of a sign-in");
+    let getting = op("GET /workspace/auth/device-flow/{id}", "getDeviceFlow", WatchSignIn, "The state of a sign-in");
     catalog.add(getting.rpc("qwen/workspace/auth/flow").sdk("_qwen/workspace/auth/device_flow/get"), get);
     let cancelling =
         op("DELETE /workspace/auth/device-flow/{id}", "cancelDeviceFlow", SignIn, "Cancel a sign-in").answers(&[204]);
     catalog.add(cancelling.rpc("qwen/workspace/auth/cancel").sdk("_qwen/workspace/auth/device_flow/cancel"), cancel);
-    let listing = op("GET /workspace/auth/status", "authStatus", Read, "The providers and the pending sign-ins");
+    let listing = op("GET /workspace/auth/status", "authStatus", WatchSignIn, "The providers and the pending sign-ins");
     catalog.add(listing.rpc("qwen/workspace/auth/status").sdk("_qwen/workspace/auth/status"), status);
 }
 
@@ -25,7 +25,7 @@ struct Provider {
 }
 
 async fn start(call: Call, _: Nothing, Provider { provider_id }: Provider) -> Reply<StartedFlow> {
-    let started = call.app.workspace.auth.start(call.context(), &provider_id).await?;
+    let started = call.site.workspace.auth.start(call.context(), &provider_id).await?;
     created_or_ok(!started.attached, started)
 }
 
@@ -36,11 +36,11 @@ struct Flow {
 }
 
 async fn get(call: Call, Flow { id }: Flow, _: Nothing) -> Reply<DeviceFlow> {
-    ok(call.app.workspace.auth.get(call.context(), &id)?)
+    ok(call.site.workspace.auth.get(call.context(), &id)?)
 }
 
 async fn cancel(call: Call, Flow { id }: Flow, _: Nothing) -> Reply<Nothing> {
-    call.app.workspace.auth.cancel(call.context(), &id).await?;
+    call.site.workspace.auth.cancel(call.context(), &id).await?;
     no_content()
 }
 
@@ -53,5 +53,5 @@ struct SignIns {
 }
 
 async fn status(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<SignIns>> {
-    versioned(&call, SignIns { providers: Vec::new(), status: call.app.workspace.auth.status(call.context()) })
+    versioned(&call, SignIns { providers: Vec::new(), status: call.site.workspace.auth.status(call.context()) })
 }

@@ -22,7 +22,7 @@ struct RenderedMarkdown {
     html: Vec<String>,
 }
 
-async fn markdown(_: Call, _: Nothing, Texts { texts }: Texts) -> Reply<RenderedMarkdown> {
+async fn markdown(_: DaemonCall, _: Nothing, Texts { texts }: Texts) -> Reply<RenderedMarkdown> {
     if texts.len() > 1000 {
         return Err(Failure::input("texts", "texts: expected at most 1000"));
     }
@@ -42,7 +42,7 @@ struct RenderedDiff {
     hunks: Vec<Hunk>,
 }
 
-async fn diff(_: Call, _: Nothing, Versions { old_text, new_text }: Versions) -> Reply<RenderedDiff> {
+async fn diff(_: DaemonCall, _: Nothing, Versions { old_text, new_text }: Versions) -> Reply<RenderedDiff> {
     let hunks = render::in_turn(move || render::bounded_diff(&old_text.0, &new_text.0)).await;
     let too_large = || Failure::TooLarge(format!("the texts differ over more than {} lines", render::MAX_DIFF_LINES));
     ok_large(RenderedDiff { hunks: hunks.ok_or_else(too_large)? }).await

@@ -40,11 +40,11 @@ async fn set_model(
     InSession { session_id }: InSession,
     SetModel { model_id }: SetModel,
 ) -> Reply<RawObject> {
-    ok(call.app.bridge.set_model(&call.caller, &session_id, model_id).await?)
+    ok(call.site.bridge.set_model(&call.caller, &session_id, model_id).await?)
 }
 
 async fn set_mode(call: Call, InSession { session_id }: InSession, request: SetMode) -> Reply<ModeSet> {
-    ok(call.app.bridge.set_mode(&call.caller, &session_id, request).await?)
+    ok(call.site.bridge.set_mode(&call.caller, &session_id, request).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -56,11 +56,11 @@ struct SetOption {
 
 async fn set_option(call: Call, InSession { session_id }: InSession, option: SetOption) -> Reply<RawJson> {
     let params = RawObject::default().with("configId", &option.config_id).with("value", &option.value);
-    ok(call.app.bridge.set_config_option(&call.caller, &session_id, params).await?)
+    ok(call.site.bridge.set_config_option(&call.caller, &session_id, params).await?)
 }
 
 async fn recap(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Recap> {
-    ok(call.app.bridge.recap(&call.caller, &session_id).await?)
+    ok(call.site.bridge.recap(&call.caller, &session_id).await?)
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -71,7 +71,7 @@ struct SessionContext {
 }
 
 async fn context(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Versioned<SessionContext>> {
-    versioned(&call, SessionContext { state: call.app.bridge.context(&session_id).await?, session_id })
+    versioned(&call, SessionContext { state: call.site.bridge.context(&session_id).await?, session_id })
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -84,5 +84,5 @@ struct SessionCommands {
 }
 
 async fn supported_commands(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<SessionCommands> {
-    ok(SessionCommands { v: 1, commands: call.app.bridge.supported_commands(&session_id).await?, session_id })
+    ok(SessionCommands { v: 1, commands: call.site.bridge.supported_commands(&session_id).await?, session_id })
 }

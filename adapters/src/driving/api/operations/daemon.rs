@@ -1,6 +1,9 @@
 //! The daemon itself: health, capabilities, metrics and the description of this API.
 
-use acpd_core::session::SessionLimits;
+use acpd_core::{
+    daemon::{AgentEntry, WorkspaceEntry},
+    session::{AgentInfo, SessionLimits},
+};
 use acpd_ports::{RawObject, Role, TokenName};
 use serde_json::json;
 
@@ -14,13 +17,18 @@ const FEATURES: &str = "health capabilities session_create session_scope_overrid
     session_approval_mode_control session_transcript session_export session_source_metadata session_turn_status \
     workspace_file_read workspace_file_bytes \
     workspace_file_read_cursor workspace_file_write workspace_agents workspace_memory workspace_init workspace_tool_toggle \
-    workspace_mcp workspace_mcp_restart workspace_skills workspace_providers workspace_env workspace_preflight auth_device_flow";
+    workspace_mcp workspace_mcp_restart workspace_skills workspace_providers workspace_env workspace_preflight auth_device_flow \
+    workspace_qualified_rest_core workspace_qualified_acp workspace_persisted_transcript workspace_session_export \
+    workspace_session_metadata";
+const WORKSPACE_FEATURES: &str = "multi_workspace_sessions dynamic_workspace_registration \
+    persistent_workspace_registration workspace_display_name workspace_runtime_removal";
 
 pub(super) fn declare(catalog: &mut Catalog) {
     let get = |route, id, summary| Operation::new(route, id, Read, summary).area(Area::Daemon);
     catalog.add(get("GET /health", "health", "Whether the daemon is up"), health);
     catalog.add(get("GET /capabilities", "capabilities", "The features and limits of this daemon"), capabilities);
-    catalog.add(get("GET /daemon", "about", "The version, the agent and the caller's role"), about);
+    catalog.add(get("GET /daemon", "about", "The version, the workspaces' load and the caller's role"), about);
+    catalog.add(get("GET /agents", "listAcpAgents", "The agents that sessions can have"), agents);
     let figures = Operation::new("GET /metrics", "metrics", Monitor, "Figures for Prometheus").area(Area::Daemon);
     catalog.add(figures.media(&[Metrics::CONTENT_TYPE]), metrics);
     catalog.add(get("GET /openapi.json", "openApi", "This document"), open_api);
@@ -41,6 +49,7 @@ struct Health {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Load {
+    workspace_count: usize,
     sessions: usize,
     pending_permissions: usize,
     active_prompts: usize,
@@ -48,9 +57,10 @@ struct Load {
     channel_alive: bool,
 }
 
-async fn health(call: Call, Depth { deep }: Depth, _: Nothing) -> Reply<Health> {
-    let activity = if deep == Some(true) { Some(call.app.bridge.activity().await?) } else { None };
+async fn health(call: DaemonCall, Depth { deep }: Depth, _: Nothing) -> Reply<Health> {
+    let activity = if deep == Some(true) { Some(call.view().activity().await) } else { None };
     let load = activity.map(|now| Load {
+        workspace_count: call.view().workspaces().len(),
         sessions: now.sessions,
         pending_permissions: now.pending_permissions,
         active_prompts: now.active_prompts,
@@ -71,6 +81,7 @@ struct Capabilities {
     transports: [&'static str; 1],
     policy: serde_json::Value,
     limits: Limits,
+    workspaces: Vec<WorkspaceEntry>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -81,12 +92,13 @@ struct Limits {
     session_restore_timeout_ms: u64,
 }
 
-async fn capabilities(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Capabilities>> {
-    let limits = call.app.bridge.limits();
+async fn capabilities(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Versioned<Capabilities>> {
+    let (workspaces, options) = (&call.visitor.daemon.workspaces, &call.visitor.options);
+    let limits = workspaces.limits();
     let optional = [
-        ("session_recap", call.app.bridge.running_agent().is_some_and(|agent| agent.is_qwen())),
-        ("require_auth", call.options.require_auth),
-        ("allow_origin", !call.options.allowed_origins.is_empty()),
+        ("session_recap", running_agent(&call).await.is_some_and(|agent| agent.is_qwen())),
+        ("require_auth", options.require_auth),
+        ("allow_origin", !options.allowed_origins.is_empty()),
         ("prompt_absolute_deadline", limits.prompt_deadline.is_some()),
     ];
     let capabilities = Capabilities {
@@ -94,6 +106,7 @@ async fn capabilities(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Cap
         mode: "http-bridge",
         features: FEATURES
             .split_whitespace()
+            .chain(WORKSPACE_FEATURES.split_whitespace().filter(|_| workspaces.can_change()))
             .chain(optional.into_iter().filter_map(|(tag, is_on)| is_on.then_some(tag)))
             .collect(),
         model_services: [],
@@ -104,8 +117,9 @@ async fn capabilities(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Cap
             max_pending_prompts_per_session: limits.max_pending_prompts,
             session_restore_timeout_ms: SessionLimits::RESTORE_TIMEOUT.as_millis() as u64,
         },
+        workspaces: call.view().workspaces(),
     };
-    versioned(&call, capabilities)
+    of_primary(&call, capabilities)
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -114,28 +128,73 @@ struct About {
     version: &'static str,
     role: Role,
     token_name: Option<TokenName>,
-    /// ACP's `agentInfo`; null while no agent runs.
+    /// ACP's `agentInfo` of the default agent in the primary workspace; null while that does not run.
     agent: Option<RawObject>,
+    pid: u32,
+    /// It was started by `acpd up`.
+    background: bool,
+    workspaces: Vec<WorkspaceLoad>,
 }
 
-async fn about(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<About>> {
-    let agent = call.app.bridge.running_agent().map(|agent| agent.agent_info.unwrap_or_default());
-    versioned(
-        &call,
-        About {
-            version: env!("CARGO_PKG_VERSION"),
-            role: call.caller.role,
-            token_name: call.principal.name.clone(),
-            agent,
-        },
-    )
+#[derive(Serialize, JsonSchema)]
+struct WorkspaceLoad {
+    #[serde(flatten)]
+    entry: WorkspaceEntry,
+    /// The live ones.
+    sessions: usize,
+    /// Those that wait for a person.
+    waiting: usize,
 }
 
-async fn metrics(call: Call, _: Nothing, _: Nothing) -> Reply<Nothing> {
-    let page = call.app.metrics.render(&call.app.bridge.activity().await?);
+async fn about(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Versioned<About>> {
+    let activities = call.view().activities().await;
+    let with_load = |entry: WorkspaceEntry| {
+        let activity = activities.iter().find(|(id, _)| *id == entry.id);
+        let (sessions, waiting) = activity.map_or((0, 0), |(_, now)| (now.sessions, now.waiting_sessions));
+        WorkspaceLoad { entry, sessions, waiting }
+    };
+    let about = About {
+        version: env!("CARGO_PKG_VERSION"),
+        role: call.visitor.principal.role,
+        token_name: call.visitor.principal.name.clone(),
+        agent: running_agent(&call).await.map(|agent| agent.agent_info.unwrap_or_default()),
+        pid: std::process::id(),
+        background: call.visitor.daemon.is_in_background,
+        workspaces: call.view().workspaces().into_iter().map(with_load).collect(),
+    };
+    of_primary(&call, about)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AboutWorkspace {
+    /// An id or a path; by default the primary workspace.
+    workspace: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AcpAgents {
+    agents: Vec<AgentEntry>,
+}
+
+async fn agents(call: DaemonCall, AboutWorkspace { workspace }: AboutWorkspace, _: Nothing) -> Reply<AcpAgents> {
+    ok(AcpAgents { agents: narrowed(&call, workspace.as_deref()).await?.agents().await? })
+}
+
+async fn metrics(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Nothing> {
+    let page = call.visitor.daemon.metrics.render(&call.view().activity().await);
     Ok(Answer::Media(reply::content(Metrics::CONTENT_TYPE, page)))
 }
 
-async fn open_api(call: Call, _: Nothing, _: Nothing) -> Reply<serde_json::Value> {
-    ok_large(on_pool(move || openapi::document(catalog(), &call.options.base_path)).await).await
+async fn open_api(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<serde_json::Value> {
+    ok_large(on_pool(move || openapi::document(catalog(), &call.visitor.options.base_path)).await).await
+}
+
+async fn running_agent(call: &DaemonCall) -> Option<AgentInfo> {
+    call.view().site(Need::Journal).await.ok()?.bridge.running_agent()
+}
+
+/// The path is empty for a token whose primary workspace has been removed.
+fn of_primary<T>(call: &DaemonCall, value: T) -> Reply<Versioned<T>> {
+    let workspace_cwd = call.view().primary_root().map(|root| root.display().to_string()).unwrap_or_default();
+    ok(Versioned { v: 1, workspace_cwd, value })
 }

@@ -34,12 +34,12 @@ async fn events(call: Call, Follow { session_id, max_queued, snapshot }: Follow,
     if max_queued.is_some_and(|max| !(16..=2048).contains(&max)) {
         return Err(Failure::input("maxQueued", "maxQueued: expected 16 to 2048"));
     }
-    let mut subscription = call.app.bridge.subscribe(&session_id, Subscriber::Stream).await?;
+    let mut subscription = call.site.bridge.subscribe(&session_id, Subscriber::Stream).await?;
     if let Some(position) = sse::Position::of(&call.headers) {
         position.apply(&mut subscription);
     }
     if snapshot == Some(true) {
-        subscription.open_with(call.app.bridge.state_notice(&session_id).await?);
+        subscription.open_with(call.site.bridge.state_notice(&session_id).await?);
     }
     let epoch = subscription.began.epoch.clone();
     let response = sse::response(stream::unfold(Some(subscription), next_frames), &call.principal);

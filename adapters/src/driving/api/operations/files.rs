@@ -37,7 +37,7 @@ pub(super) fn declare(catalog: &mut Catalog) {
 }
 
 async fn read(call: Call, request: ReadFile, _: Nothing) -> Reply<Kinded<FileWindow>> {
-    ok(Kinded { kind: "file", value: call.app.workspace.files.read_on(call.context(), request).await? })
+    ok(Kinded { kind: "file", value: call.site.workspace.files.read_on(call.context(), request).await? })
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -54,7 +54,7 @@ struct FileBytes {
 }
 
 async fn read_bytes(call: Call, request: ReadBytes, _: Nothing) -> Reply<Kinded<FileBytes>> {
-    let file = call.app.workspace.files.read_bytes(call.context(), request).await?;
+    let file = call.site.workspace.files.read_bytes(call.context(), request).await?;
     let value = FileBytes {
         path: file.path,
         offset: file.offset,
@@ -82,7 +82,7 @@ struct Stat {
 }
 
 async fn stat(call: Call, OnePath { path }: OnePath, _: Nothing) -> Reply<Kinded<Stat>> {
-    let (path, stat) = call.app.workspace.files.stat(call.context(), &path).await?;
+    let (path, stat) = call.site.workspace.files.stat(call.context(), &path).await?;
     ok(Kinded {
         kind: "stat",
         value: Stat { path, r#type: stat.kind, size_bytes: stat.size, modified_ms: stat.modified_ms },
@@ -107,7 +107,7 @@ struct List {
 
 async fn list(call: Call, Folder { path, include_ignored }: Folder, _: Nothing) -> Reply<Kinded<List>> {
     let ignored = if include_ignored == Some(true) { Ignored::Include } else { Ignored::Hide };
-    let listing = call.app.workspace.files.list(call.context(), &path, ignored).await?;
+    let listing = call.site.workspace.files.list(call.context(), &path, ignored).await?;
     ok(Kinded { kind: "list", value: List { listing, matched_ignore: None } })
 }
 
@@ -124,7 +124,7 @@ struct Found {
 
 async fn glob(call: Call, request: Glob, _: Nothing) -> Reply<Kinded<Found>> {
     let start = Instant::now();
-    let found = call.app.workspace.files.glob(call.context(), &request).await?;
+    let found = call.site.workspace.files.glob(call.context(), &request).await?;
     let (count, duration_ms) = (found.matches.len(), start.elapsed().as_millis() as u64);
     ok(Kinded {
         kind: "glob",
@@ -140,7 +140,7 @@ struct Write {
 }
 
 async fn write(call: Call, _: Nothing, request: WriteFile) -> Reply<Kinded<Write>> {
-    let value = Write { mode: request.mode, written: call.app.workspace.files.write(call.context(), request).await? };
+    let value = Write { mode: request.mode, written: call.site.workspace.files.write(call.context(), request).await? };
     created_or_ok(value.written.created, Kinded { kind: "file_write", value })
 }
 
@@ -152,6 +152,6 @@ struct Edit {
 }
 
 async fn edit(call: Call, _: Nothing, request: EditFile) -> Reply<Kinded<Edit>> {
-    let written = call.app.workspace.files.edit(call.context(), request, EditRule::Exact).await?;
+    let written = call.site.workspace.files.edit(call.context(), request, EditRule::Exact).await?;
     ok(Kinded { kind: "file_edit", value: Edit { replacements: 1, written } })
 }

@@ -33,12 +33,12 @@ struct Repository {
 
 async fn status(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Repository>> {
     let value =
-        Repository { status: call.app.workspace.git.status(call.context()).await, computed_at: this_process::now().0 };
-    ok(Versioned { v: 2, workspace_cwd: call.app.root_text(), value })
+        Repository { status: call.site.workspace.git.status(call.context()).await, computed_at: this_process::now().0 };
+    ok(Versioned { v: 2, workspace_cwd: call.site.root_text(), value })
 }
 
 async fn changes(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<GitAnswer<DetailedChanges>>> {
-    versioned(&call, call.app.workspace.git.detailed_changes(call.context()).await)
+    versioned(&call, call.site.workspace.git.detailed_changes(call.context()).await)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,6 +59,6 @@ struct PathDiff {
 async fn file_diff(call: Call, ChangedPath { path, old_path }: ChangedPath, _: Nothing) -> Reply<Versioned<PathDiff>> {
     versioned(
         &call,
-        PathDiff { diff: call.app.workspace.git.file_diff(call.context(), &path, old_path.as_deref()).await?, path },
+        PathDiff { diff: call.site.workspace.git.file_diff(call.context(), &path, old_path.as_deref()).await?, path },
     )
 }

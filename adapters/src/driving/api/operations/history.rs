@@ -23,7 +23,7 @@ pub(super) fn declare(catalog: &mut Catalog) {
 }
 
 async fn history(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Snapshot> {
-    ok_large(call.app.bridge.snapshot(&session_id, None).await?).await
+    ok_large(call.site.bridge.snapshot(&session_id, None).await?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -41,8 +41,8 @@ async fn transcript(
     Page { session_id, limit, cursor, direction }: Page,
     _: Nothing,
 ) -> Reply<Versioned<TranscriptPage>> {
-    let value = call.app.bridge.transcript(&session_id, TranscriptRequest { limit, cursor, direction }).await?;
-    ok_large(Versioned { v: 1, workspace_cwd: call.app.root_text(), value }).await
+    let value = call.site.bridge.transcript(&session_id, TranscriptRequest { limit, cursor, direction }).await?;
+    ok_large(Versioned { v: 1, workspace_cwd: call.site.root_text(), value }).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,7 +53,7 @@ struct Export {
 }
 
 async fn export(call: Call, Export { session_id, format }: Export, _: Nothing) -> Reply<Nothing> {
-    let (reader, format) = (call.app.bridge.read_conversation(&session_id).await?, format.unwrap_or_default());
+    let (reader, format) = (call.site.bridge.read_conversation(&session_id).await?, format.unwrap_or_default());
     let name = session_id.as_str().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let disposition = format!("attachment; filename=\"acpd-{name}.{}\"", Format::EXTENSIONS[format as usize]);
     let file = export::stream(reader, format).await.map_err(SessionError::from)?;

@@ -30,7 +30,7 @@ struct MemoryFiles {
 }
 
 async fn list(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<MemoryFiles>> {
-    let files = call.app.workspace.memory.list(call.context()).await?;
+    let files = call.site.workspace.memory.list(call.context()).await?;
     let (total_bytes, file_count) = (files.iter().map(|file| file.bytes).sum(), files.len());
     let files = files.into_iter().map(|value| Kinded { kind: "memory_file", value }).collect();
     versioned(&call, MemoryFiles { initialized: file_count > 0, files, total_bytes, file_count, rule_count: 0 })
@@ -42,14 +42,14 @@ struct Key {
 }
 
 async fn read(call: Call, Key { key }: Key, _: Nothing) -> Reply<Memory> {
-    ok(call.app.workspace.memory.read(call.context(), key).await?)
+    ok(call.site.workspace.memory.read(call.context(), key).await?)
 }
 
 async fn write(call: Call, _: Nothing, request: WriteMemory) -> Reply<Done<MemoryWritten>> {
-    ok(Done { ok: true, value: call.app.workspace.memory.write(call.context(), request).await? })
+    ok(Done { ok: true, value: call.site.workspace.memory.write(call.context(), request).await? })
 }
 
 async fn delete(call: Call, Key { key }: Key, _: Nothing) -> Reply<Nothing> {
-    call.app.workspace.memory.delete(call.context(), key).await?;
+    call.site.workspace.memory.delete(call.context(), key).await?;
     no_content()
 }

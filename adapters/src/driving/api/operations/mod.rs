@@ -16,18 +16,23 @@ mod setup;
 mod status;
 mod subagents;
 mod tokens;
+mod workspaces;
 
 use std::sync::LazyLock;
 
-use acpd_core::access::Action::{
-    ChangeWorkspace, Configure, Converse, Decide, DeleteSessions, ManageTokens, Monitor, Read, SignIn,
+use acpd_core::{
+    access::Action::{
+        ChangeWorkspace, Configure, Converse, Decide, DeleteSessions, ManageTokens, ManageWorkspaces, Monitor, Read,
+        SignIn, WatchSignIn,
+    },
+    daemon::{Need, View},
 };
 use acpd_ports::SessionId;
 use hyper::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Area, Call, Catalog, Failure, Halves, Nothing, Operation, context_loss};
+use super::{Answer, Area, Call, Catalog, DaemonCall, Failure, Halves, Nothing, Operation, context_loss};
 use crate::{driving::wire::reply, pool::on_pool};
 
 type Reply<T> = Result<Answer<T>, Failure>;
@@ -37,6 +42,7 @@ pub(crate) fn catalog() -> &'static Catalog {
         let mut catalog = Catalog::default();
         for declare in [
             daemon::declare,
+            workspaces::declare,
             sessions::declare,
             prompts::declare,
             events::declare,
@@ -101,7 +107,16 @@ fn created_or_ok<T>(is_created: bool, value: T) -> Reply<T> {
 }
 
 fn versioned<T>(call: &Call, value: T) -> Reply<Versioned<T>> {
-    ok(Versioned { v: 1, workspace_cwd: call.app.root_text(), value })
+    ok(Versioned { v: 1, workspace_cwd: call.site.root_text(), value })
+}
+
+/// The caller's view, of the workspace that `selector` names if there is one.
+async fn narrowed(call: &DaemonCall, selector: Option<&str>) -> Result<View, Failure> {
+    let view = call.view();
+    Ok(match selector {
+        Some(selector) => view.only(&view.id_of(selector).await?),
+        None => view.clone(),
+    })
 }
 
 fn no_content() -> Reply<Nothing> {

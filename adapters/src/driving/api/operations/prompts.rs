@@ -11,6 +11,7 @@ pub(super) fn declare(catalog: &mut Catalog) {
     let op = Operation::new;
     catalog.add(
         op("POST /session/{sessionId}/prompt", "prompt", Converse, "Queue a prompt; its turn ends with an event")
+            .needs(Need::Folder)
             .answers(&[202]),
         prompt,
     );
@@ -65,20 +66,20 @@ async fn prompt(call: Call, InSession { session_id }: InSession, body: NewPrompt
     let NewPrompt { prompt, meta, deadline_ms, allow_context_loss } = body;
     let request = PromptRequest { prompt, meta, deadline_ms };
     let accepted =
-        call.app.bridge.prompt_with(&call.caller, &session_id, request, context_loss(allow_context_loss)).await?;
+        call.site.bridge.prompt_with(&call.caller, &session_id, request, context_loss(allow_context_loss)).await?;
     Ok(Answer::Json(StatusCode::ACCEPTED, accepted))
 }
 
 async fn current_turn(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<TurnStatus> {
-    ok(call.app.bridge.turn_status(&session_id, None).await?)
+    ok(call.site.bridge.turn_status(&session_id, None).await?)
 }
 
 async fn turn(call: Call, OnePrompt { session_id, prompt_id }: OnePrompt, _: Nothing) -> Reply<TurnStatus> {
-    ok(call.app.bridge.turn_status(&session_id, Some(prompt_id)).await?)
+    ok(call.site.bridge.turn_status(&session_id, Some(prompt_id)).await?)
 }
 
 async fn cancel(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Nothing> {
-    call.app.bridge.cancel(&call.caller, &session_id).await?;
+    call.site.bridge.cancel(&call.caller, &session_id).await?;
     no_content()
 }
 
@@ -89,7 +90,7 @@ struct PendingPrompts {
 }
 
 async fn pending(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<PendingPrompts> {
-    ok(PendingPrompts { pending_prompts: call.app.bridge.pending_prompts(&call.caller, &session_id).await? })
+    ok(PendingPrompts { pending_prompts: call.site.bridge.pending_prompts(&call.caller, &session_id).await? })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -105,7 +106,7 @@ struct Removal {
 }
 
 async fn remove(call: Call, OnePrompt { session_id, prompt_id }: OnePrompt, _: Nothing) -> Reply<Removal> {
-    ok(Removal { removed: call.app.bridge.remove_prompt(&call.caller, &session_id, prompt_id).await? })
+    ok(Removal { removed: call.site.bridge.remove_prompt(&call.caller, &session_id, prompt_id).await? })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -120,7 +121,7 @@ async fn vote_in_session(
     RequestInSession { session_id, request_id }: RequestInSession,
     vote: Vote,
 ) -> Reply<Nothing> {
-    call.app.bridge.vote(&call.caller, &session_id, request_id, vote).await?;
+    call.site.bridge.vote(&call.caller, &session_id, request_id, vote).await?;
     ok(Nothing {})
 }
 
@@ -130,7 +131,7 @@ struct AnyRequest {
     request_id: RequestId,
 }
 
-async fn vote(call: Call, AnyRequest { request_id }: AnyRequest, vote: Vote) -> Reply<Nothing> {
-    let session_id = call.app.bridge.session_of(&request_id).await?;
-    vote_in_session(call, RequestInSession { session_id, request_id }, vote).await
+async fn vote(call: DaemonCall, AnyRequest { request_id }: AnyRequest, vote: Vote) -> Reply<Nothing> {
+    let (site, session_id) = call.view().site_of_request(&request_id).await?;
+    vote_in_session(call.at(site), RequestInSession { session_id, request_id }, vote).await
 }

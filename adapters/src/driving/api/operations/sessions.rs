@@ -1,10 +1,11 @@
 //! Opening, listing and leaving sessions.
 
+use acpd_core::daemon::SessionFilter;
 use acpd_core::session::{
     CreateSession, Deletions, Heartbeat, JoinedSession, Joining, ListRequest, Metadata, OpenOptions, SessionPage,
     SessionSummary, parse_source,
 };
-use acpd_ports::RawJson;
+use acpd_ports::{AgentName, RawJson};
 
 use super::*;
 
@@ -47,51 +48,71 @@ pub(super) fn declare(catalog: &mut Catalog) {
         list,
     );
     catalog.add(
+        op("GET /workspaces/{workspaceId}/sessions", "listSessionsInWorkspace", Read, "The same, by a workspace's id"),
+        list_in_workspace,
+    );
+    catalog.add(
+        op("GET /sessions", "listAllSessions", Read, "The sessions of all workspaces, the latest first"),
+        list_all,
+    );
+    catalog.add(
         op("POST /sessions/delete", "deleteSessions", DeleteSessions, "Delete sessions and their history for good"),
         delete,
     );
 }
 
-/// An application's own tag for its sessions.
+/// `sourceType` and `sourceId` are an application's own tag for its sessions.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Source {
+struct Wishes {
+    /// By default the first of `GET /agents`.
+    agent: Option<String>,
     #[schemars(pattern("^[a-z][a-z0-9_-]{0,63}$"))]
     source_type: Option<String>,
     #[schemars(length(min = 1, max = 256))]
     source_id: Option<String>,
 }
 
-async fn create(call: Call, _: Nothing, body: Halves<CreateSession, Source>) -> Reply<JoinedSession> {
-    let (request, Source { source_type, source_id }) = body.parse()?;
+async fn create(call: DaemonCall, _: Nothing, body: Halves<CreateSession, Wishes>) -> Reply<JoinedSession> {
+    let (mut request, Wishes { agent, source_type, source_id }): (CreateSession, _) = body.parse()?;
+    let view = match request.cwd.take() {
+        Some(cwd) => call.view().only(&call.view().id_at(&cwd).await?),
+        None => call.view().clone(),
+    };
+    let site = view.site(Need::Folder).await?.for_agent(agent.as_deref().or(call.visitor.agent.as_deref()))?;
+    let call = call.at(site);
     let mut options = OpenOptions::default();
     options.source = parse_source(source_type, source_id)?;
-    ok(call.app.bridge.create_with(&call.caller, request, Joining::registered(), options).await?)
+    ok(call.site.bridge.create_with(&call.caller, request, Joining::registered(), options).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Restore {
-    /// If given, it must lead to the workspace.
+    /// If given, it must lead to the session's workspace.
     cwd: Option<String>,
     /// Go on without the agent's memory, if the agent refuses to reload the session.
     allow_context_loss: Option<bool>,
+    /// Gives a session whose agent is null to this one, for good.
+    agent: Option<AgentName>,
 }
 
 impl Restore {
-    fn options(&self) -> OpenOptions {
+    async fn find(self, call: DaemonCall, session: &SessionId) -> Result<(Call, OpenOptions), Failure> {
+        let expected = match &self.cwd {
+            Some(cwd) => Some(call.view().id_at(cwd).await?),
+            None => None,
+        };
+        let site = call.view().site_of(session, expected.as_ref(), Need::Folder).await?;
         let mut options = OpenOptions::default();
-        options.context_loss = context_loss(self.allow_context_loss);
-        options
+        (options.context_loss, options.agent) = (context_loss(self.allow_context_loss), self.agent);
+        Ok((call.at(site), options))
     }
 }
 
-async fn resume(call: Call, InSession { session_id }: InSession, body: Restore) -> Reply<JoinedSession> {
-    ok(call
-        .app
-        .bridge
-        .resume_with(&call.caller, &session_id, body.cwd.as_deref(), Joining::registered(), body.options())
-        .await?)
+async fn resume(call: DaemonCall, InSession { session_id }: InSession, body: Restore) -> Reply<JoinedSession> {
+    let (call, options) = body.find(call, &session_id).await?;
+    ok(call.site.bridge.resume_with(&call.caller, &session_id, None, Joining::registered(), options).await?)
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -105,31 +126,28 @@ struct LoadedSession {
     live_journal: Vec<RawJson>,
 }
 
-async fn load(call: Call, InSession { session_id }: InSession, body: Restore) -> Reply<LoadedSession> {
-    let joined = call
-        .app
-        .bridge
-        .load_with(&call.caller, &session_id, body.cwd.as_deref(), Joining::registered(), body.options())
-        .await?;
-    let snapshot = call.app.bridge.snapshot(&session_id, Some(joined.last_event_id)).await?;
+async fn load(call: DaemonCall, InSession { session_id }: InSession, body: Restore) -> Reply<LoadedSession> {
+    let (call, options) = body.find(call, &session_id).await?;
+    let joined = call.site.bridge.load_with(&call.caller, &session_id, None, Joining::registered(), options).await?;
+    let snapshot = call.site.bridge.snapshot(&session_id, Some(joined.last_event_id)).await?;
     ok_large(LoadedSession { joined, compacted_replay: snapshot.compacted_replay, live_journal: snapshot.live_journal })
         .await
 }
 
 async fn detach(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Nothing> {
     if let Some(client) = call.caller.actor().client.clone() {
-        call.app.bridge.detach(&session_id, client).await?;
+        call.site.bridge.detach(&session_id, client).await?;
     }
     no_content()
 }
 
 async fn close(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Nothing> {
-    call.app.bridge.close(&call.caller, &session_id).await?;
+    call.site.bridge.close(&call.caller, &session_id).await?;
     no_content()
 }
 
 async fn heartbeat(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Heartbeat> {
-    ok(call.app.bridge.heartbeat(&call.caller, &session_id).await?)
+    ok(call.site.bridge.heartbeat(&call.caller, &session_id).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -139,18 +157,16 @@ struct Rename {
 }
 
 async fn rename(call: Call, InSession { session_id }: InSession, Rename { display_name }: Rename) -> Reply<Metadata> {
-    ok(call.app.bridge.rename(&call.caller, &session_id, display_name).await?)
+    ok(call.site.bridge.rename(&call.caller, &session_id, display_name).await?)
 }
 
 async fn status(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<SessionSummary> {
-    ok(call.app.bridge.status(&session_id).await?)
+    ok(call.site.bridge.status(&session_id).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Page {
-    /// The workspace's absolute path.
-    workspace_cwd: String,
     /// 20 by default, and held to 1 to 100.
     #[schemars(with = "Option<i64>")]
     size: Option<String>,
@@ -160,13 +176,58 @@ struct Page {
     source_id: Option<String>,
 }
 
-async fn list(call: Call, page: Page, _: Nothing) -> Reply<SessionPage> {
-    call.app.bridge.check_workspace(&page.workspace_cwd).await?;
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct PageByPath {
+    /// The workspace's absolute path, or its id.
+    workspace_cwd: String,
+    #[serde(flatten)]
+    page: Page,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PageById {
+    #[serde(rename = "workspaceId")]
+    _workspace_id: String,
+    #[serde(flatten)]
+    page: Page,
+}
+
+async fn list(call: DaemonCall, PageByPath { workspace_cwd, page }: PageByPath, _: Nothing) -> Reply<SessionPage> {
+    let site = narrowed(&call, Some(&workspace_cwd)).await?.site(Need::Journal).await?;
+    list_page(call.at(site), page).await
+}
+
+async fn list_in_workspace(call: Call, PageById { page, .. }: PageById, _: Nothing) -> Reply<SessionPage> {
+    list_page(call, page).await
+}
+
+async fn list_page(call: Call, page: Page) -> Reply<SessionPage> {
     let mut request = ListRequest::default();
     request.size = page.size.and_then(|size| size.parse().ok());
     request.cursor = page.cursor.filter(|cursor| !cursor.is_empty());
     request.source = parse_source(page.source_type, page.source_id)?;
-    ok(call.app.bridge.list_with(request).await?)
+    ok(call.site.bridge.list_with(request).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Everywhere {
+    /// Only those that wait for a person.
+    waiting: Option<bool>,
+    /// Only those of the workspace with this id or path.
+    workspace: Option<String>,
+    /// 100 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    limit: Option<usize>,
+    cursor: Option<String>,
+}
+
+async fn list_all(call: DaemonCall, query: Everywhere, _: Nothing) -> Reply<SessionPage> {
+    let mut filter = SessionFilter::default();
+    filter.is_waiting = query.waiting == Some(true);
+    filter.limit = query.limit;
+    filter.cursor = query.cursor.filter(|cursor| !cursor.is_empty());
+    ok_large(narrowed(&call, query.workspace.as_deref()).await?.sessions(filter).await?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -176,6 +237,6 @@ struct Delete {
     session_ids: Vec<SessionId>,
 }
 
-async fn delete(call: Call, _: Nothing, Delete { session_ids }: Delete) -> Reply<Deletions> {
-    ok(call.app.bridge.delete(session_ids).await?)
+async fn delete(call: DaemonCall, _: Nothing, Delete { session_ids }: Delete) -> Reply<Deletions> {
+    ok(call.view().delete_sessions(session_ids).await?)
 }

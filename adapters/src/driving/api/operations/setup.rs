@@ -35,7 +35,7 @@ struct Init {
 
 async fn init(call: Call, _: Nothing, Init { force }: Init) -> Reply<Initialized> {
     ok(call
-        .app
+        .site
         .workspace
         .init(call.context(), if force == Some(true) { Existing::Empty } else { Existing::Keep })
         .await?)
@@ -49,7 +49,7 @@ struct Toggle {
 }
 
 async fn toggle(call: Call, _: Nothing, Toggle { tool_name, enabled }: Toggle) -> Reply<ToolSwitched> {
-    ok(call.app.workspace.set_tool_enabled(call.context(), &tool_name, enabled).await?)
+    ok(call.site.workspace.set_tool_enabled(call.context(), &tool_name, enabled).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -90,5 +90,5 @@ async fn restart(call: Call, Server { server_name, entry_index }: Server) -> Rep
         }
         _ => None,
     };
-    ok(call.app.workspace.restart_mcp_server(call.context(), &server_name, entry).await?)
+    ok(call.site.workspace.restart_mcp_server(call.context(), &server_name, entry).await?)
 }

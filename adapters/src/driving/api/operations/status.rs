@@ -27,11 +27,11 @@ pub(super) fn declare(catalog: &mut Catalog) {
 }
 
 async fn report(call: Call, topic: StatusTopic) -> Reply<RawObject> {
-    let report = call.app.workspace.status(call.context(), topic).await?.unwrap_or_else(|| idle(topic));
-    let report = report.with("v", &1).with("workspaceCwd", &call.app.root_text());
+    let report = call.site.workspace.status(call.context(), topic).await?.unwrap_or_else(|| idle(topic));
+    let report = report.with("v", &1).with("workspaceCwd", &call.site.root_text());
     ok(match topic {
         StatusTopic::Providers | StatusTopic::Tools => {
-            report.with("acpChannelLive", &call.app.workspace.is_agent_running())
+            report.with("acpChannelLive", &call.site.workspace.is_agent_running())
         }
         StatusTopic::Mcp | StatusTopic::Skills => report,
     })
@@ -68,13 +68,13 @@ struct Environment {
 }
 
 fn findings<T>(call: &Call, value: T) -> Reply<Versioned<Findings<T>>> {
-    versioned(call, Findings { initialized: true, acp_channel_live: call.app.workspace.is_agent_running(), value })
+    versioned(call, Findings { initialized: true, acp_channel_live: call.site.workspace.is_agent_running(), value })
 }
 
 async fn environment(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Findings<Environment>>> {
-    findings(&call, Environment { cells: call.app.workspace.environment(call.context()) })
+    findings(&call, Environment { cells: call.site.workspace.environment(call.context()) })
 }
 
 async fn preflight(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Findings<Preflight>>> {
-    findings(&call, call.app.workspace.preflight(call.context()).await)
+    findings(&call, call.site.workspace.preflight(call.context()).await)
 }

@@ -31,7 +31,7 @@ struct Subagents {
 }
 
 async fn list(call: Call, _: Nothing, _: Nothing) -> Reply<Versioned<Subagents>> {
-    let listed = call.app.workspace.agents.list(call.context()).await?;
+    let listed = call.site.workspace.agents.list(call.context()).await?;
     let warning =
         |error| Cell { kind: "agents", status: CellStatus::Warning, error: Some(error), ..Default::default() };
     versioned(&call, Subagents { agents: listed.agents, errors: listed.skipped.into_iter().map(warning).collect() })
@@ -45,23 +45,23 @@ struct Named {
 }
 
 async fn get(call: Call, named: Named, _: Nothing) -> Reply<SubagentDetail> {
-    ok(call.app.workspace.agents.get(call.context(), &named.agent_type, named.scope).await?)
+    ok(call.site.workspace.agents.get(call.context(), &named.agent_type, named.scope).await?)
 }
 
 async fn create(call: Call, _: Nothing, body: Halves<NewSubagent, SubagentFields>) -> Reply<Done<SubagentSaved>> {
     let (new, fields) = body.parse()?;
-    created_or_ok(true, Done { ok: true, value: call.app.workspace.agents.create(call.context(), new, fields).await? })
+    created_or_ok(true, Done { ok: true, value: call.site.workspace.agents.create(call.context(), new, fields).await? })
 }
 
 async fn update(call: Call, named: Named, fields: SubagentFields) -> Reply<Done<SubagentSaved>> {
     ok(Done {
         ok: true,
-        value: call.app.workspace.agents.update(call.context(), &named.agent_type, named.scope, fields).await?,
+        value: call.site.workspace.agents.update(call.context(), &named.agent_type, named.scope, fields).await?,
     })
 }
 
 async fn delete(call: Call, named: Named, _: Nothing) -> Reply<Nothing> {
     Ok(Answer::Empty {
-        warning: call.app.workspace.agents.delete(call.context(), &named.agent_type, named.scope).await?,
+        warning: call.site.workspace.agents.delete(call.context(), &named.agent_type, named.scope).await?,
     })
 }

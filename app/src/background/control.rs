@@ -1,0 +1,73 @@
+//! Starting and ending the background daemon's process.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, bail};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    daemon::{Folder, Order, Report},
+    files::{Files, Settings},
+};
+use crate::terminal::{self, YELLOW};
+
+/// Far above the time that it gives its agents and clients.
+const STOP_PATIENCE: Duration = Duration::from_secs(30);
+const POLL_PAUSE: Duration = Duration::from_millis(10);
+
+/// Returns once it serves.
+pub(super) fn start(files: &Files, settings: Settings, folder: Folder) -> anyhow::Result<()> {
+    // It must not keep a pipe open that this command's caller waits on.
+    close_fds::set_fds_cloexec(3, &[]);
+    let mut daemon = Command::new(std::env::current_exe()?)
+        .arg("background-daemon")
+        .current_dir("/")
+        // If an agent has run this command, the daemon would be ended as one of its leftovers.
+        .env_remove(acpd_adapters::AGENT_MARK)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .context("cannot start the daemon")?;
+    let (stdin, stdout) = daemon.stdin.take().zip(daemon.stdout.take()).context("cannot reach the daemon")?;
+    serde_json::to_writer(stdin, &Order { state_root: files.state_root.clone(), settings, folder })?;
+    let mut line = String::new();
+    BufReader::new(stdout).read_line(&mut line)?;
+    match serde_json::from_str::<Report>(&line) {
+        Ok(Ok(warnings)) => {
+            warnings.iter().for_each(|warning| terminal::note(YELLOW, &format!("acpd: {warning}")));
+            Ok(())
+        }
+        Ok(Err(cause)) => daemon.wait().map(|_| Err(anyhow!(cause)))?,
+        Err(_) => bail!("the daemon ended as it started ({}); see `acpd logs`", daemon.wait()?),
+    }
+}
+
+/// Returns once it has ended. It ends its agents first.
+pub(super) async fn stop(pid: u32) -> anyhow::Result<()> {
+    let process = i32::try_from(pid).ok().and_then(Pid::from_raw).context("the daemon's process is not known")?;
+    for signal in [Signal::TERM, Signal::KILL] {
+        let (sent, deadline) = (kill_process(process, signal), Instant::now() + STOP_PATIENCE);
+        while sent.is_ok() && is_running(pid) && Instant::now() < deadline {
+            sleep(POLL_PAUSE).await;
+        }
+        if !is_running(pid) {
+            return Ok(());
+        }
+        sent.with_context(|| format!("cannot end the daemon, process {pid}"))?;
+    }
+    bail!("the daemon, process {pid}, does not end")
+}
+
+/// False once all of its threads have ended, even if nobody has waited for it yet.
+fn is_running(pid: u32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let has_ended = status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n");
+    !status.is_empty() && !has_ended
+}

@@ -1,0 +1,83 @@
+//! `acpd status`.
+
+use std::io::{self, Write};
+
+use acpd_core::daemon::{AgentEntry, WorkspaceEntry};
+use acpd_ports::RawJson;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    client::{Client, Refused, Search, Target},
+    terminal,
+};
+
+#[derive(Serialize)]
+struct Status {
+    running: bool,
+    url: String,
+    #[serde(flatten)]
+    about: About,
+    agents: Vec<AgentEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct About {
+    background: bool,
+    pid: u32,
+    version: String,
+    workspaces: Vec<WorkspaceLoad>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WorkspaceLoad {
+    #[serde(flatten)]
+    entry: WorkspaceEntry,
+    sessions: usize,
+    waiting: usize,
+}
+
+pub(super) async fn status(target: &Target, as_json: bool) -> anyhow::Result<()> {
+    let status = match read(target).await {
+        Err(error) if as_json && !error.is::<Refused>() => {
+            writeln!(io::stdout(), r#"{{"running":false}}"#)?;
+            return Err(error);
+        }
+        status => status?,
+    };
+    if as_json {
+        writeln!(io::stdout(), "{}", terminal::tame_json(RawJson::of(&status).as_str()))?;
+    } else {
+        print(status)?;
+    }
+    Ok(())
+}
+
+async fn read(target: &Target) -> anyhow::Result<Status> {
+    let client = Client::find(target, Search::OfFolderOrBackground)?;
+    let (about, workspace) = (client.get("/daemon").await?, client.nearest_workspace().await?);
+    let agents = client.agents(workspace.as_ref().map(|entry| &entry.id)).await?;
+    Ok(Status { running: true, url: client.url().to_owned(), about, agents })
+}
+
+fn print(Status { url, about, agents, .. }: Status) -> io::Result<()> {
+    let About { background, pid, version, workspaces } = about;
+    let place = if background { "in the background" } else { "in the foreground" };
+    writeln!(
+        io::stdout(),
+        "{}\n",
+        terminal::tame(&format!("acpd {version} runs {place} at {url}, as process {pid}."))
+    )?;
+    let workspace_row = |WorkspaceLoad { entry, sessions, waiting }| {
+        let untrusted = (!entry.trusted).then(|| "not trusted".to_owned());
+        let notes = Vec::from_iter([entry.display_name, untrusted, entry.error].into_iter().flatten());
+        [entry.cwd, sessions.to_string(), waiting.to_string(), notes.join(" · ")]
+    };
+    terminal::table(["WORKSPACE", "LIVE", "WAITING", ""], workspaces.into_iter().map(workspace_row))?;
+    writeln!(io::stdout())?;
+    let agent_row = |agent: AgentEntry| {
+        let notes =
+            [agent.default.then(|| "default".to_owned()), agent.running.then(|| "running".to_owned()), agent.error];
+        [agent.name.to_string(), Vec::from_iter(notes.into_iter().flatten()).join(" · ")]
+    };
+    terminal::table(["AGENT", ""], agents.into_iter().map(agent_row))
+}

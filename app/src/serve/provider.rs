@@ -1,0 +1,169 @@
+//! The workspaces of this machine: their state folders, journals and agents.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use acpd_adapters::{ConfiguredLauncher, ConfinedFileSystems, GitProgram, SqliteStore};
+use acpd_ports::{
+    AgentLauncher, AgentName, ClaimError, FileSystemFactory, HostInfo, WorkspaceAdapters, WorkspaceClaim,
+    WorkspaceFileSystem, WorkspaceProvider,
+};
+use async_trait::async_trait;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::agents::Agent;
+use crate::state::{self, Address, StateFolder};
+
+pub(super) struct Provider {
+    machine: Arc<Machine>,
+    address: Address,
+    /// The primary workspace, which was taken before the daemon had an address.
+    primary: Mutex<Option<Primary>>,
+}
+
+pub(super) struct Primary {
+    pub root: PathBuf,
+    pub state: StateFolder,
+    pub store: SqliteStore,
+}
+
+struct Machine {
+    state_root: PathBuf,
+    agents: Vec<Agent>,
+}
+
+struct Claim {
+    machine: Arc<Machine>,
+    root: PathBuf,
+    journal: PathBuf,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    /// `None` once it is released.
+    _state: Option<StateFolder>,
+    store: Option<SqliteStore>,
+    tidying: Option<JoinHandle<()>>,
+    has_had_journal: bool,
+}
+
+impl Provider {
+    pub(super) fn new(state_root: PathBuf, agents: Vec<Agent>, address: Address, primary: Option<Primary>) -> Self {
+        Self { machine: Arc::new(Machine { state_root, agents }), address, primary: Mutex::new(primary) }
+    }
+}
+
+pub(crate) fn open_store(journal: &Path, state_root: &Path) -> anyhow::Result<SqliteStore> {
+    Ok(SqliteStore::open(journal)?.with_reserve(&state_root.join("reserve")))
+}
+
+#[async_trait]
+impl WorkspaceProvider for Provider {
+    fn host_files(&self) -> Arc<dyn WorkspaceFileSystem> {
+        ConfinedFileSystems::deferred(Path::new("/"), None).host()
+    }
+
+    fn host_of(&self, agent: &AgentName, root: &Path) -> Arc<dyn HostInfo> {
+        Arc::new(self.machine.launcher(agent, root))
+    }
+
+    async fn claim(&self, root: &Path) -> Result<Arc<dyn WorkspaceClaim>, ClaimError> {
+        let primary = lock(&self.primary).take_if(|primary| primary.root == root);
+        let (mut state, store) = match primary {
+            Some(Primary { state, store, .. }) => (state, Some(store)),
+            None => (StateFolder::lock_workspace(&self.machine.state_root, root)?, None),
+        };
+        if let Err(error) = state.announce(&self.address) {
+            tracing::warn!("commands will need --url, as the daemon's address cannot be saved: {error}");
+        }
+        let journal = state.journal();
+        let held = Held { _state: Some(state), store, tidying: None, has_had_journal: journal.exists() };
+        Ok(Arc::new(Claim { machine: self.machine.clone(), root: root.to_owned(), journal, held: Mutex::new(held) }))
+    }
+}
+
+impl Machine {
+    fn launcher(&self, name: &AgentName, root: &Path) -> ConfiguredLauncher {
+        let agent = self.agents.iter().find(|agent| agent.name() == name.as_str());
+        agent.expect("the core knows no other agents").launcher(root, &state::folder_of(&self.state_root, root))
+    }
+}
+
+#[async_trait]
+impl WorkspaceClaim for Claim {
+    fn check_folder(&self) -> Result<(), String> {
+        match fs::symlink_metadata(&self.root) {
+            Ok(metadata) if metadata.is_dir() => Ok(()),
+            Ok(_) => Err(format!("{} is no longer a folder", self.root.display())),
+            Err(error) => Err(format!("the folder {} is gone: {error}", self.root.display())),
+        }
+    }
+
+    fn is_blank(&self) -> bool {
+        !lock(&self.held).has_had_journal
+    }
+
+    async fn open(&self) -> Result<WorkspaceAdapters, String> {
+        let store = self.store().await?;
+        let tidying = tokio::spawn({
+            let store = store.clone();
+            async move { store.finish_deletions().await }
+        });
+        let mut held = lock(&self.held);
+        (held.store, held.tidying, held.has_had_journal) = (Some(store.clone()), Some(tidying), true);
+
+        let state_root = &self.machine.state_root;
+        let private = if *state_root == self.root { &state::folder_of(state_root, &self.root) } else { state_root };
+        let filesystems = Arc::new(ConfinedFileSystems::deferred(&self.root, Some(private)));
+        let (store, git) = (Arc::new(store), Arc::new(GitProgram { workspace: self.root.as_path().into() }));
+        Ok(WorkspaceAdapters::new(store.clone(), store, filesystems, git))
+    }
+
+    fn launcher(&self, agent: &AgentName) -> Arc<dyn AgentLauncher> {
+        Arc::new(self.machine.launcher(agent, &self.root))
+    }
+
+    async fn close(&self) {
+        let store = {
+            let mut held = lock(&self.held);
+            // The next opening goes on with it.
+            held.tidying.take().inspect(JoinHandle::abort);
+            held.store.take()
+        };
+        if let Some(store) = store
+            && let Err(error) = store.close().await
+        {
+            tracing::warn!("{error}");
+        }
+    }
+
+    fn release(&self) {
+        *lock(&self.held) = Held::default();
+    }
+}
+
+impl Claim {
+    async fn store(&self) -> Result<SqliteStore, String> {
+        let (store, has_had_journal) = {
+            let held = lock(&self.held);
+            (held.store.clone(), held.has_had_journal)
+        };
+        if let Some(store) = store {
+            return Ok(store);
+        }
+        if has_had_journal && !self.journal.exists() {
+            return Err(format!("{} was moved or deleted; put it back, or restart the daemon", self.journal.display()));
+        }
+        let (journal, machine) = (self.journal.clone(), self.machine.clone());
+        let opened = spawn_blocking(move || open_store(&journal, &machine.state_root)).await;
+        opened.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
