@@ -116,10 +116,10 @@ mod tests {
     #[test]
     fn flags_are_compared_by_meaning_and_keep_their_files() {
         let here = std::env::current_dir().unwrap();
-        let one = remembered("up --no-web --config a.toml --port=0 --open --state-dir s -- ./agent ./script");
-        let other = format!("up --port 0 --config {0}/a.toml --no-web -- {0}/agent ./script", here.display());
+        let one = remembered("up --require-auth --config a.toml --port=0 --open --state-dir s -- ./agent ./script");
+        let other = format!("up --port 0 --config {0}/a.toml --require-auth -- {0}/agent ./script", here.display());
         assert_eq!(one, remembered(&other));
         assert_eq!(one.parse().unwrap().network.port, 0);
-        assert_eq!(one.dropped_by(&remembered("up --port 1 --no-web")), ["-- COMMAND", "--config"]);
+        assert_eq!(one.dropped_by(&remembered("up --port 1 --require-auth")), ["-- COMMAND", "--config"]);
     }
 }

@@ -43,7 +43,8 @@ async fn daemon(registered: &[&str]) -> (Workspaces, View, Log) {
     let (mut provider, log) = (MockWorkspaceProvider::new(), Log::default());
     provider.expect_host_files().returning(|| {
         let mut host = MockWorkspaceFileSystem::new();
-        host.expect_resolve().returning(|_, _| Err(FileErrorKind::NotFound.because("no settings")));
+        host.expect_resolve().returning(|path, _| Ok(WorkspacePath::new(path)));
+        host.expect_read().returning(|_, _, _| Err(FileErrorKind::NotFound.because("there are no settings")));
         Arc::new(host)
     });
     provider.expect_host_of().returning(|_, _| Arc::new(MockHostInfo::new()));

@@ -58,13 +58,13 @@ async fn every_operation_holds_to_its_role_on_both_transports() {
                 let reply = Client::send(client.request(&verb.to_uppercase(), &path.replace(['{', '}'], ""))).await;
                 assert_eq!(reply.refusal() == (403, "forbidden"), is_refused(needed), "{verb} {path} as {role}");
                 assert!(
-                    needed != "watch" || verb == "get" || path.starts_with("/render/"),
+                    needed != "watch" || verb == "get" || path.starts_with("/render/") || path == "/login",
                     "{verb} {path} is open to watchers"
                 );
                 assert!(
                     needed == "admin"
                         || verb == "get"
-                        || !(path.starts_with("/workspace")
+                        || !((path.starts_with("/workspace") && !path.contains("/session"))
                             || path.starts_with("/file")
                             || path.contains("permission"))
                 );

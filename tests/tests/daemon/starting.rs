@@ -50,7 +50,7 @@ async fn an_agent_that_cannot_start_is_explained_and_the_daemon_stays_up() {
 }
 
 #[tokio::test]
-async fn the_first_known_agent_on_the_path_is_taken() {
+async fn the_known_agents_on_the_path_are_taken_in_their_order() {
     let setup = Setup::default();
     let log = setup.root.join("greeting");
     for name in ["opencode", "codex-acp"] {
@@ -63,5 +63,5 @@ async fn the_first_known_agent_on_the_path_is_taken() {
         .spawn()
         .unwrap();
     let greeting = until("the greeting", async || fs::read_to_string(&log).ok().filter(|text| !text.is_empty())).await;
-    assert!(greeting.contains("codex (codex-acp), the first found on PATH"), "{greeting}");
+    assert!(greeting.contains("codex (codex-acp), found on PATH\n  agent      opencode"), "{greeting}");
 }
