@@ -16,7 +16,12 @@ import { composer } from './session/composer.js';
 export function homeView(_argument, signal) {
   const cards = cardList((request, session) => {
     const link = el('a', { href: `#/session/${session.sessionId}` }, nameOf(session));
-    return el('section', {}, el('p', 'origin', link, ' ', el('span', 'muted', placeOf(session))), approvalCard(session.sessionId, request));
+    return el(
+      'section',
+      {},
+      el('p', 'origin', link, ' ', el('span', 'muted', placeOf(session))),
+      approvalCard(session.sessionId, request),
+    );
   });
   const waiting = el('div', {}, el('h2', {}, 'Waiting for you'), cards.element);
   onChange(() => {
@@ -37,11 +42,7 @@ export function homeView(_argument, signal) {
     location.hash = `#/session/${sessionId}`;
   });
   queueMicrotask(() => waiting.hidden && start.input.focus());
-  const invitation = [
-    el('h2', {}, 'Start a session'),
-    place.element,
-    start.form,
-  ];
+  const invitation = [el('h2', {}, 'Start a session'), place.element, start.form];
   const watching = el('p', 'muted', 'Choose a session to follow it. This token can watch, but not prompt.');
   const title = location.hash === '#/new' ? 'New session' : 'Sessions';
   return [

@@ -84,7 +84,8 @@ fn prepare(file: &Path) -> Result<Connection, Cause> {
     if let Err(error) = note_boot(&db) {
         tracing::warn!(%error, "the journal cannot be written; its history is still served");
     }
-    db.execute_batch("PRAGMA synchronous = NORMAL")?;
+    // Most of the pages that the start has read are not needed again, and each workspace has a cache of its own.
+    db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA shrink_memory")?;
     // From here on a wait for another program's lock would hold up the daemon's one thread.
     db.busy_timeout(Duration::ZERO)?;
     Ok(db)
