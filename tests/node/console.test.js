@@ -170,5 +170,5 @@ test('a link with a code signs in once, and a new session goes to the chosen wor
   assert.equal(readFileSync(join(daemon.root, 'shop/hello.txt'), 'utf8'), 'Hello\n');
   await page.getByRole('link', { name: /shop · demo/ }).waitFor();
 
-  await seen(await openTab(t, link), 'the code is wrong, used or too old');
+  await (await openTab(t, link)).getByText('the code is wrong, used or too old').waitFor();
 });
