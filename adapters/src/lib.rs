@@ -12,12 +12,14 @@ mod sync;
 mod this_process;
 
 pub use driven::{
+    checkpoints::SqliteCheckpoints,
     child::{AGENT_MARK, CommandLauncher, ConfiguredLauncher, TOKEN_VARIABLES},
     fs::ConfinedFileSystems,
     git::GitProgram,
     oauth::{OAuthProvider, http_client, is_loopback},
     sqlite::{OpenError, SqliteStore},
     system::{RandomIds, SystemClock, ThisHost},
+    worktrees::GitWorktrees,
 };
 pub use driving::{
     api::{DaemonServices, Services},

@@ -1,6 +1,6 @@
 //! The commands and their options.
 
-use std::{convert::Infallible, ffi::OsString, path::PathBuf};
+use std::{convert::Infallible, ffi::OsString, num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -159,11 +159,16 @@ pub(crate) enum ClientCommand {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Delete sessions and their history for good
+    #[command(flatten)]
+    Review(ReviewCommand),
+    /// Delete sessions, their history and their worktrees for good
     Rm {
         /// The start of each session's id
         #[arg(required = true, value_name = "SESSION")]
         sessions: Vec<String>,
+        /// Also with work that is not merged
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         target: Target,
     },
@@ -198,6 +203,52 @@ pub(crate) enum ClientCommand {
 }
 
 #[derive(Subcommand)]
+pub(crate) enum ReviewCommand {
+    /// Print what a session's worktree holds, or what its turns changed
+    Diff {
+        #[command(flatten)]
+        session: SessionChoice,
+        /// Only what the last turn changed
+        #[arg(long)]
+        last: bool,
+        /// Print the list of files too, as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Add a worktree's changes to its base branch, as one commit
+    Merge {
+        #[command(flatten)]
+        session: SessionChoice,
+        /// [default: the session's name, else the slug]
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Option<String>,
+    },
+    /// Merge the base branch into a worktree, to get past a conflict
+    Sync(SessionChoice),
+    /// Remove a worktree and its branch
+    Discard {
+        #[command(flatten)]
+        session: SessionChoice,
+        /// Also with work that is not merged
+        #[arg(long)]
+        force: bool,
+    },
+    /// Put back the files that the last turn changed
+    Undo {
+        #[command(flatten)]
+        session: SessionChoice,
+        /// How many turns
+        #[arg(long, value_name = "N", default_value = "1")]
+        turns: NonZeroUsize,
+        /// Also where others have changed those files; redo brings that back
+        #[arg(long)]
+        force: bool,
+    },
+    /// Take back the last undo
+    Redo(SessionChoice),
+}
+
+#[derive(Subcommand)]
 pub(crate) enum TokenCommand {
     /// Create a token, and print its secret once
     Create {
@@ -223,6 +274,9 @@ pub(crate) struct PromptOptions {
     /// The start of a session's id
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+    /// Start a new session in a git worktree of its own
+    #[arg(long, value_name = "SLUG", require_equals = true, conflicts_with = "session")]
+    pub worktree: Option<Option<String>>,
     /// Continue this agent's latest session, or start one with it
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
@@ -256,7 +310,7 @@ pub(crate) struct StateChoice {
 
 #[derive(Args)]
 pub(crate) struct SessionChoice {
-    /// The start of a session's id [default: the latest]
+    /// The start of a session's id, or its worktree's slug [default: that of the current worktree, else the latest]
     #[arg(value_name = "SESSION")]
     pub prefix: Option<String>,
     #[command(flatten)]

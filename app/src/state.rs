@@ -52,6 +52,23 @@ pub(crate) fn root(flag: Option<&Path>) -> anyhow::Result<PathBuf> {
     Ok(real_path(&root.context("there is no home folder for the state; pass --state-dir")?)?)
 }
 
+/// The folder that holds a folder of worktrees for each workspace, named as its state folder is.
+pub(crate) fn worktrees_root() -> io::Result<PathBuf> {
+    let data_home = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    real_path(
+        &data_home.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".local/share")).join("acpd/worktrees"),
+    )
+}
+
+/// For a folder in one of acpd's worktrees: the state folder of its workspace, and the top of that worktree.
+pub(crate) fn worktree_around<'a>(root: &Path, folder: &'a Path) -> Option<(PathBuf, &'a Path)> {
+    folder.ancestors().find_map(|top| {
+        let of_workspace =
+            top.parent().filter(|parent| parent.parent().is_some_and(|all| all.ends_with("worktrees")))?;
+        Some((root.join(of_workspace.file_name()?), top)).filter(|(state, _)| state.is_dir())
+    })
+}
+
 /// As far as it exists, its links are resolved.
 pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
@@ -78,7 +95,8 @@ pub(crate) fn background_folder(root: &Path) -> PathBuf {
 
 /// The daemon that serves `folder`, or the nearest folder above it.
 pub(crate) fn find_daemon(root: &Path, folder: &Path) -> Option<Address> {
-    folder.ancestors().find_map(|workspace| holder_of(&folder_of(root, workspace)))
+    let of_worktree = worktree_around(root, folder).and_then(|(state, _)| holder_of(&state));
+    of_worktree.or_else(|| folder.ancestors().find_map(|workspace| holder_of(&folder_of(root, workspace))))
 }
 
 pub(crate) fn holder_of(state_folder: &Path) -> Option<Address> {

@@ -1,6 +1,9 @@
 //! Writing to a terminal. Text from elsewhere passes [`tame`] first, and colour follows `NO_COLOR`.
 
-use std::io::Write;
+use std::{
+    io::{IsTerminal, Write},
+    time::Duration,
+};
 
 use anstyle::{AnsiColor, Style};
 
@@ -44,6 +47,22 @@ pub(crate) fn note(style: Style, text: &str) {
 
 pub(crate) fn fail(message: &str) {
     note(PLAIN, &format!("acpd: {message}"));
+}
+
+/// On a terminal, counts the seconds of `work` once it has taken one.
+pub(crate) async fn with_progress<T>(label: &str, work: impl Future<Output = T>) -> T {
+    let (mut work, mut stderr) = (std::pin::pin!(work), std::io::stderr());
+    for seconds in (1..).take_while(|_| std::io::stderr().is_terminal()) {
+        let outcome = tokio::time::timeout(Duration::from_secs(1), &mut work).await;
+        let line = if outcome.is_ok() { String::new() } else { format!("{label}… {seconds} s") };
+        if seconds > 1 || outcome.is_err() {
+            drop(write!(stderr, "\r\x1b[K{line}"));
+        }
+        if let Ok(value) = outcome {
+            return value;
+        }
+    }
+    work.await
 }
 
 /// Rows with aligned columns on stdout, the first as their heading.

@@ -3,9 +3,9 @@
 use std::{path::PathBuf, sync::Arc};
 
 use acpd_ports::{
-    AuditKey, AuditLog, AuditOperation, AuditRecord, ClientId, ClientRegistry, Clock, FileError, FileErrorKind,
-    FileMode, FileSystemFactory, LastLink, Role, StorageError, WorkspaceFileSystem, WorkspacePath,
-    WorkspaceRequestContext, WriteOptions,
+    AuditDetails, AuditKey, AuditLog, AuditOperation, AuditRecord, ChangeError, ChangeErrorKind, ClientId,
+    ClientRegistry, Clock, FileError, FileErrorKind, FileMode, FileSystemFactory, LastLink, Role, StorageError,
+    WorkspaceFileSystem, WorkspacePath, WorkspaceRequestContext, WriteOptions,
 };
 
 use crate::{
@@ -171,6 +171,38 @@ impl Gate {
         path: Option<&str>,
         outcome: &str,
     ) -> Result<AuditKey, StorageError> {
+        self.record_with(ctx, operation, path, outcome, AuditDetails::default()).await
+    }
+
+    /// A change to many files at once, as one entry. No record, no change.
+    pub(crate) async fn audited_as<T>(
+        &self,
+        ctx: &WorkspaceRequestContext,
+        action: &str,
+        change: impl Future<Output = Result<T, ChangeError>>,
+    ) -> Result<Result<T, ChangeError>, StorageError> {
+        let mut details = AuditDetails::default();
+        details.action = Some(action.to_owned());
+        let key = self.record_with(ctx, AuditOperation::Write, None, UNKNOWN, details).await?;
+        let outcome = change.await;
+        let name = match &outcome {
+            Ok(_) => "ok",
+            Err(error) if error.kind == ChangeErrorKind::Failed => "failed",
+            Err(_) => "refused",
+        };
+        finish_entry(&*self.ports.audit, key, name).await;
+        Ok(outcome)
+    }
+
+    async fn record_with(
+        &self,
+        ctx: &WorkspaceRequestContext,
+        operation: AuditOperation,
+        path: Option<&str>,
+        outcome: &str,
+        mut details: AuditDetails,
+    ) -> Result<AuditKey, StorageError> {
+        details.session_id = ctx.session.clone();
         let record = AuditRecord {
             time: self.ports.clock.now(),
             route: ctx.route.to_string(),
@@ -181,7 +213,7 @@ impl Gate {
             outcome: outcome.to_owned(),
             permission: None,
         };
-        self.ports.audit.append(record).await
+        self.ports.audit.append_detailed(record, details).await
     }
 }
 

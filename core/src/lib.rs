@@ -5,6 +5,7 @@
 //! and one service for each workspace. Every change to a file passes [`Gate`].
 
 pub mod access;
+pub mod changes;
 pub mod daemon;
 pub mod session;
 pub mod workspace;

@@ -44,6 +44,12 @@ pub struct AuditDetails {
     /// Every path of a permission request: relative inside the workspace, and absolute outside.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// The session that the change was made for. A path starts at its root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<SessionId>,
+    /// The name of a change to many files at once, such as `merge`. Its record says only that it wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

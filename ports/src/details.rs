@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, RawObject, RequestId};
+use crate::{AgentName, RawObject, RequestId, Worktree};
 
 /// What is kept of a session beside its record. Its JSON is part of the storage format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,11 @@ pub struct SessionDetails {
     pub is_agent_blank: bool,
     /// `None` if the history has turns that were not counted.
     pub turns_begun: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
+    /// What the agent is told with the next prompt.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The paths of each open request, for its entry in the audit trail after a crash.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub request_paths: BTreeMap<RequestId, Vec<String>>,
@@ -48,6 +53,12 @@ pub struct Choices {
 pub struct SessionSource {
     pub kind: String,
     pub id: Option<String>,
+}
+
+impl SessionDetails {
+    pub fn has_worktree(&self) -> bool {
+        self.worktree.as_ref().is_some_and(|worktree| !worktree.is_discarded)
+    }
 }
 
 impl SessionSource {

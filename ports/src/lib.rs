@@ -8,6 +8,8 @@
 
 mod agent;
 mod audit;
+mod changes;
+mod checkpoints;
 mod context;
 mod details;
 mod event;
@@ -27,9 +29,12 @@ mod system;
 mod time;
 mod tokens;
 mod workspaces;
+mod worktrees;
 
 pub use agent::*;
 pub use audit::*;
+pub use changes::*;
+pub use checkpoints::*;
 pub use context::*;
 pub use details::*;
 pub use event::*;
@@ -49,3 +54,4 @@ pub use system::*;
 pub use time::*;
 pub use tokens::*;
 pub use workspaces::*;
+pub use worktrees::*;

@@ -8,8 +8,8 @@ use std::{
 use async_trait::async_trait;
 
 use crate::{
-    AgentLauncher, AgentName, AuditLog, EventJournal, FileSystemFactory, GitRepository, HostInfo, StorageError,
-    WorkspaceFileSystem,
+    AgentLauncher, AgentName, AuditLog, CheckpointStore, EventJournal, FileSystemFactory, GitRepository, HostInfo,
+    StorageError, WorkspaceFileSystem, Worktrees,
 };
 
 /// Gives a daemon its workspaces. Every `root` is a real path, though its folder may be gone.
@@ -55,6 +55,9 @@ pub struct WorkspaceAdapters {
     pub audit: Arc<dyn AuditLog>,
     pub filesystems: Arc<dyn FileSystemFactory>,
     pub git: Arc<dyn GitRepository>,
+    /// `filesystems` must then serve a request at the root of each.
+    pub worktrees: Option<Arc<dyn Worktrees>>,
+    pub checkpoints: Option<Arc<dyn CheckpointStore>>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -94,7 +97,7 @@ impl WorkspaceAdapters {
         filesystems: Arc<dyn FileSystemFactory>,
         git: Arc<dyn GitRepository>,
     ) -> Self {
-        Self { journal, audit, filesystems, git }
+        Self { journal, audit, filesystems, git, worktrees: None, checkpoints: None }
     }
 }
 

@@ -1,6 +1,7 @@
 use std::{
-    fs,
+    fs::{self, Permissions},
     ops::Deref,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Output, Stdio},
 };
@@ -28,6 +29,8 @@ pub struct Setup {
     pub flags: Vec<String>,
     /// Empty to choose by `--agent`. By default the scripted agent.
     pub agent: Vec<String>,
+    /// Of every command.
+    pub env: Vec<(String, String)>,
     token: Option<String>,
 }
 
@@ -44,7 +47,7 @@ impl Default for Setup {
         let [workspace, home] = ["workspace", "home"].map(|name| root.join(name));
         [&workspace, &home].into_iter().try_for_each(fs::create_dir).expect("scratch folders");
         let agent = vec![binary("scripted-agent").display().to_string()];
-        Self { _scratch: scratch, root, workspace, home, flags: Vec::new(), agent, token: None }
+        Self { _scratch: scratch, root, workspace, home, flags: Vec::new(), agent, env: Vec::new(), token: None }
     }
 }
 
@@ -56,6 +59,19 @@ impl Setup {
     pub fn flags<const N: usize>(mut self, flags: [&str; N]) -> Self {
         self.flags.extend(flags.map(str::to_owned));
         self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    /// A shell script of this name, ahead of all else on PATH. Gives its path too.
+    pub fn program(self, name: &str, script: &str) -> (Self, PathBuf) {
+        let folder = self.root.join("bin");
+        let setup = self.file(&format!("../bin/{name}"), format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(folder.join(name), Permissions::from_mode(0o755)).expect("a scratch file");
+        (setup.env("PATH", &format!("{}:/usr/bin:/bin", folder.display())), folder.join(name))
     }
 
     pub fn token(self, token: &str) -> Self {
@@ -104,7 +120,8 @@ impl Setup {
             .current_dir(&self.workspace)
             .env_clear()
             .env("HOME", &self.home)
-            .env("PATH", "/usr/bin:/bin");
+            .env("PATH", "/usr/bin:/bin")
+            .envs(self.env.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         command
     }
@@ -193,6 +210,10 @@ impl Daemon {
 
     pub async fn kill(self) -> Setup {
         self.end(Signal::KILL).await
+    }
+
+    pub async fn interrupt(self) -> Setup {
+        self.end(Signal::INT).await
     }
 
     async fn end(mut self, signal: Signal) -> Setup {

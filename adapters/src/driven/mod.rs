@@ -1,8 +1,11 @@
 //! The adapters that the core calls, through its ports.
 
+pub(crate) mod checkpoints;
 pub(crate) mod child;
 pub(crate) mod fs;
 pub(crate) mod git;
 pub(crate) mod oauth;
+mod porcelain;
 pub(crate) mod sqlite;
 pub(crate) mod system;
+pub(crate) mod worktrees;

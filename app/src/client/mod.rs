@@ -13,7 +13,7 @@ pub(crate) use follow::{Event, Follower};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
 use serde::{Serialize, de::DeserializeOwned};
-pub(crate) use sessions::{SessionRef, choose, short_id, short_ids};
+pub(crate) use sessions::{SessionRef, choose, short_id, short_ids, works_in};
 pub(crate) use target::{Search, Target};
 
 use crate::{state::Address, token::token_from};
@@ -132,7 +132,8 @@ impl Client {
 
 impl std::fmt::Display for Refused {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} (HTTP {})", self.message, self.status.as_u16())
+        write!(f, "{} (HTTP {})", self.message, self.status.as_u16())?;
+        self.body.get::<Vec<String>>("files").iter().flatten().try_for_each(|file| write!(f, "\n  {file}"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finding the session that a user means.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use acpd_core::session::{SessionPage, SessionSummary};
 use acpd_ports::{SessionId, WorkspaceId};
@@ -54,7 +54,10 @@ impl Client {
     /// prefix, they are the latest that can be read.
     pub(crate) async fn candidates(&self, prefix: Option<&str>) -> anyhow::Result<Vec<SessionSummary>> {
         let Some(prefix) = prefix else {
-            let is_sound = |session: &SessionSummary| session.error.is_none();
+            let here = self.target.worktree()?.map(|(_, top)| top);
+            let is_sound = |session: &SessionSummary| {
+                session.error.is_none() && here.as_ref().is_none_or(|top| works_in(session, top))
+            };
             let latest = self.sessions_in(&self.workspace().await?.id, is_sound).await?;
             return Ok(latest.into_iter().filter(is_sound).collect());
         };
@@ -89,12 +92,13 @@ pub(crate) fn choose<'a>(sessions: &'a [SessionSummary], prefix: Option<&str>) -
         return sessions.first().context("there is no session yet; start one with `acpd prompt`");
     };
     let mut matches: Vec<_> = sessions.iter().filter(|session| starts_so(session, prefix)).collect();
-    if matches.iter().any(|session| session.session_id.as_str() == prefix) {
-        matches.retain(|session| session.session_id.as_str() == prefix);
+    let is_exact = |session: &&SessionSummary| session.session_id.as_str() == prefix || has_slug(session, prefix);
+    if matches.iter().any(is_exact) {
+        matches.retain(is_exact);
     }
     match matches[..] {
         [session] => Ok(session),
-        [] => bail!("no session's id starts with {prefix:?}; `acpd ls --all` lists them"),
+        [] => bail!("no session has the slug {prefix:?}, or an id that starts with it; `acpd ls --all` lists them"),
         [first, ..] => {
             let spans_workspaces = matches.iter().any(|other| other.workspace_id != first.workspace_id);
             let describe = |session: &&SessionSummary| match short_id(sessions, &session.session_id) {
@@ -111,7 +115,16 @@ pub(crate) fn choose<'a>(sessions: &'a [SessionSummary], prefix: Option<&str>) -
 
 fn starts_so(session: &SessionSummary, prefix: &str) -> bool {
     let start = session.session_id.as_str().get(..prefix.len());
-    !prefix.is_empty() && start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    has_slug(session, prefix) || (!prefix.is_empty() && start.is_some_and(|start| start.eq_ignore_ascii_case(prefix)))
+}
+
+/// A slug is free again once its worktree is discarded.
+fn has_slug(session: &SessionSummary, slug: &str) -> bool {
+    session.worktree.as_ref().is_some_and(|worktree| !worktree.discarded && worktree.slug == slug)
+}
+
+pub(crate) fn works_in(session: &SessionSummary, top: &Path) -> bool {
+    session.worktree.as_ref().is_some_and(|worktree| !worktree.discarded && Path::new(&worktree.path) == top)
 }
 
 /// Enough of `id` to tell it from the others.

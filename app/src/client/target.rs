@@ -44,6 +44,12 @@ impl Target {
         Ok(state::real_path(self.workspace.first().map_or(Path::new("."), PathBuf::as_path))?)
     }
 
+    /// If that folder is in one of acpd's worktrees: its workspace's state folder, and the top of the worktree.
+    pub(crate) fn worktree(&self) -> anyhow::Result<Option<(PathBuf, PathBuf)>> {
+        let (root, folder) = (state::root(self.state_dir.as_deref())?, self.folder()?);
+        Ok(state::worktree_around(&root, &folder).map(|(state, top)| (state, top.to_owned())))
+    }
+
     pub(super) fn find_daemon(&self, search: Search) -> anyhow::Result<Address> {
         let root = state::root(self.state_dir.as_deref())?;
         let background = || state::holder_of(&state::background_folder(&root));

@@ -8,6 +8,7 @@ use anyhow::Context;
 use serde::Deserialize;
 
 use super::{Client, encoded, target::unserved};
+use crate::state;
 
 #[derive(Deserialize)]
 struct Capabilities {
@@ -29,8 +30,12 @@ impl Client {
         let (folder, all) = (self.target.folder()?, self.workspaces().await?);
         let nearest =
             all.iter().filter(|entry| folder.starts_with(Path::new(&entry.cwd))).max_by_key(|entry| entry.cwd.len());
+        let of_worktree = self.target.worktree()?.and_then(|(state_folder, _)| {
+            let root = state_folder.with_file_name("");
+            all.iter().find(|entry| state::folder_of(&root, Path::new(&entry.cwd)) == state_folder)
+        });
         let may_stand_in = self.target.url.is_some() && self.target.workspace.is_empty();
-        Ok(nearest.or_else(|| all.iter().find(|entry| entry.primary && may_stand_in)).cloned())
+        Ok(of_worktree.or(nearest).or_else(|| all.iter().find(|entry| entry.primary && may_stand_in)).cloned())
     }
 
     pub(crate) async fn workspace(&self) -> anyhow::Result<WorkspaceEntry> {

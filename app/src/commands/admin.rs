@@ -33,12 +33,14 @@ pub(super) async fn audit(client: &Client, as_json: bool) -> anyhow::Result<()> 
             break;
         }
         for json in page.entries {
-            let entry: AuditEntry = json.parse()?;
+            // The type knows no `merge` or `rewind`, so the operation is shown from the whole.
+            let whole: RawObject = json.parse()?;
+            let entry: AuditEntry = RawJson::of(&whole.clone().with("operation", "write")).parse()?;
             after = entry.seq;
             if as_json {
                 writeln!(io::stdout(), "{}", terminal::tame_json(json.as_str()))?;
             } else {
-                rows.push(row(entry, &json.parse()?));
+                rows.push(row(entry, &whole));
             }
         }
     }
@@ -69,7 +71,7 @@ fn row(AuditEntry { record, .. }: AuditEntry, whole: &RawObject) -> [String; 5] 
         (None, Some(token)) => format!("token {} ({})", token.name, token.role),
         (None, None) => record.path.unwrap_or(record.route),
     };
-    [minute_of(record.time), by, format!("{:?}", record.operation).to_lowercase(), record.outcome, subject]
+    [minute_of(record.time), by, whole.text("operation").unwrap_or_default(), record.outcome, subject]
 }
 
 #[derive(Deserialize)]

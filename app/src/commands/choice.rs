@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use acpd_core::session::SessionSummary;
+use acpd_core::session::{SessionSummary, WorktreeInfo};
 use acpd_ports::RawObject;
 use anyhow::{Context, bail};
 use serde_json::json;
@@ -10,7 +10,8 @@ use serde_json::json;
 use super::checkout;
 use crate::{
     cli::PromptOptions,
-    client::{Client, Refused, SessionRef, choose, encoded, short_id},
+    client::{Client, Refused, SessionRef, choose, encoded, short_id, works_in},
+    terminal::{self, DIM, with_progress},
 };
 
 pub(super) const RELOAD_FAILED: &str = "reload_failed";
@@ -28,7 +29,8 @@ pub(super) async fn open_session(client: &Client, options: &PromptOptions) -> an
         ));
     }
     let workspace = client.workspace().await?;
-    if options.target.workspace.is_empty() {
+    let (here, is_new) = (options.target.worktree()?.map(|(_, top)| top), options.new || options.worktree.is_some());
+    if options.target.workspace.is_empty() && here.is_none() {
         checkout::refuse_another(&options.target.folder()?, Path::new(&workspace.cwd))?;
     }
     let agents = client.agents(Some(&workspace.id)).await?;
@@ -37,15 +39,24 @@ pub(super) async fn open_session(client: &Client, options: &PromptOptions) -> an
             (Some(wanted), own) => own.as_ref().is_some_and(|own| own.as_str() == wanted),
             (None, own) => own.as_ref().is_none_or(|own| agents.iter().any(|entry| entry.name == *own)),
         };
-        is_agent_right && session.error.is_none()
+        let is_place_right = here.as_ref().map_or(session.worktree.is_none(), |top| works_in(session, top));
+        is_agent_right && is_place_right && session.error.is_none()
     };
-    let sessions = client.sessions_in(&workspace.id, |session| options.new || can_go_on(session)).await?;
-    let session = match sessions.iter().find(|session| !options.new && can_go_on(session)) {
+    let sessions = client.sessions_in(&workspace.id, |session| is_new || can_go_on(session)).await?;
+    let session = match sessions.iter().find(|session| !is_new && can_go_on(session)) {
         Some(latest) => reopen(client, latest, None, options).await?,
+        None if here.is_some() && options.worktree.is_none() => {
+            bail!("a worktree has one session, with one agent; a new session would work in {} instead", workspace.cwd)
+        }
         None => {
-            let body = json!({ "sessionScope": if options.new { "thread" } else { "single" }, "agent": agent });
+            let worktree = options.worktree.as_ref().map(|slug| json!({ "slug": slug }));
+            let body = json!({ "worktree": worktree, "sessionScope": if options.new { "thread" } else { "single" }, "agent": agent });
             let route = format!("/workspaces/{}/session", encoded(workspace.id.as_str()));
-            let id = client.post::<RawObject>(&route, &body).await?.get("sessionId");
+            let created: RawObject = with_progress("Opening the session", client.post(&route, &body)).await?;
+            if let Some(WorktreeInfo { slug, path, .. }) = created.get("worktree") {
+                terminal::note(DIM, &format!("The worktree {slug} is at {path}"));
+            }
+            let id = created.get("sessionId");
             SessionRef { workspace: workspace.id, id: id.context("the answer is not that of an acpd daemon")? }
         }
     };

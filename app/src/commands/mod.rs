@@ -9,6 +9,7 @@ mod open;
 mod permission;
 mod printer;
 mod prompt;
+mod review;
 mod sessions;
 mod status;
 
@@ -32,7 +33,8 @@ pub(crate) async fn run(command: ClientCommand) -> anyhow::Result<()> {
         ClientCommand::Deny(session) => permission::settle(session, permission::Verdict::Deny).await,
         ClientCommand::Cancel(session) => sessions::cancel(session).await,
         ClientCommand::Export { session, format, output } => export::export(session, format.as_deref(), output).await,
-        ClientCommand::Rm { sessions, target } => sessions::remove(&anywhere(target)?, &sessions).await,
+        ClientCommand::Rm { sessions, force, target } => sessions::remove(&anywhere(target)?, &sessions, force).await,
+        ClientCommand::Review(command) => review::run(command).await,
         ClientCommand::Audit { json, target } => admin::audit(&Client::new(&target)?, json).await,
         ClientCommand::Token { command, target } => {
             let first = Target { workspace: target.workspace.iter().take(1).cloned().collect(), ..target.clone() };

@@ -39,6 +39,22 @@ impl Printer {
         if self.screen.view == View::Json {
             return writeln!(io::stdout(), "{}", terminal::tame_json(&event.json));
         }
+        match event.kind.as_str() {
+            "checkpoint_failed" => {
+                let cause = text(&event.data, "error");
+                return self
+                    .screen
+                    .note(YELLOW, &format!("This turn has no checkpoint, so it cannot be undone: {cause}"));
+            }
+            "session_rewound" | "files_restored" => {
+                let count = event.data.get::<Vec<RawJson>>("filesChanged").unwrap_or_default().len();
+                return self.screen.note(DIM, &format!("An undo or a redo has put back {count} file(s)."));
+            }
+            "worktree_merged" => {
+                return self.screen.note(DIM, &format!("Merged into {}.", text(&event.data, "branch")));
+            }
+            _ => {}
+        }
         self.fold.take_settled();
         match self.fold.push(event.json.as_bytes()) {
             Some(Change::Added(item)) => self.screen.show(item, open),

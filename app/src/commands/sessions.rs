@@ -5,11 +5,8 @@ use std::{
     path::Path,
 };
 
-use acpd_core::{
-    daemon::WorkspaceEntry,
-    session::{Deletions, SessionSummary},
-};
-use acpd_ports::{Epoch, RawJson};
+use acpd_core::{daemon::WorkspaceEntry, session::SessionSummary};
+use acpd_ports::{Epoch, RawJson, RawObject};
 use anyhow::bail;
 use reqwest::Method;
 use serde::Deserialize;
@@ -115,7 +112,7 @@ pub(super) async fn cancel(choice: SessionChoice) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(super) async fn remove(client: &Client, prefixes: &[String]) -> anyhow::Result<()> {
+pub(super) async fn remove(client: &Client, prefixes: &[String], force: bool) -> anyhow::Result<()> {
     // A prefix that finds nothing stops all before the first is deleted.
     let mut sessions = Vec::new();
     for prefix in prefixes {
@@ -123,11 +120,13 @@ pub(super) async fn remove(client: &Client, prefixes: &[String]) -> anyhow::Resu
     }
     for SessionRef { workspace, id } in sessions {
         let route = format!("/workspaces/{}/sessions/delete", encoded(workspace.as_str()));
-        let deletions: Deletions = client.post(&route, &json!({ "sessionIds": [id] })).await?;
-        if let Some(failure) = deletions.errors.first() {
-            bail!("{id} was not deleted: {}", failure.error);
+        let deletions: RawObject = client.post(&route, &json!({ "sessionIds": [id], "force": force })).await?;
+        if let Some(failure) = deletions.get::<Vec<RawObject>>("errors").unwrap_or_default().first() {
+            let lines =
+                failure.text("error").into_iter().chain(failure.get::<Vec<String>>("files").unwrap_or_default());
+            bail!("{id} was not deleted: {}", Vec::from_iter(lines).join("\n  "));
         }
-        deletions.removed.iter().for_each(|id| terminal::note(PLAIN, &format!("Deleted {id}.")));
+        terminal::note(PLAIN, &format!("Deleted {id}."));
     }
     Ok(())
 }
@@ -148,10 +147,12 @@ fn workspace_name(cwd: &str, workspaces: &[WorkspaceEntry]) -> String {
 
 /// Its name, and what it waits for or why it cannot be read.
 fn subject_of(session: &SessionSummary) -> String {
+    let slug =
+        session.worktree.as_ref().filter(|worktree| !worktree.discarded).map(|worktree| format!("[{}]", worktree.slug));
     let name = session.display_name.as_ref().or(session.first_prompt.as_ref()).cloned();
     let request = session.pending_interactions.first().and_then(|request| request.title.as_ref());
     let remark = request.map(|title| format!("asks: {title}")).or_else(|| session.error.clone());
-    name.into_iter().chain(remark).collect::<Vec<_>>().join(" · ")
+    slug.into_iter().chain(name).chain(remark).collect::<Vec<_>>().join(" · ")
 }
 
 fn state_of(session: &SessionSummary) -> &'static str {

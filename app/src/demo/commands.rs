@@ -31,6 +31,7 @@ const MAX_FILE_BYTES: u64 = 256 << 10;
 pub(super) struct Turn {
     pub peer: Arc<Peer>,
     pub session: String,
+    pub root: PathBuf,
     pub notes: Notes,
 }
 
@@ -39,19 +40,23 @@ impl Turn {
         let (command, rest) = first_word(prompt);
         let reply = match command.trim_start_matches('/').to_lowercase().as_str() {
             "ls" | "list" => {
-                self.tool("search", &format!("List {}", if rest.is_empty() { "." } else { rest }), async |_| list(rest))
-                    .await
+                self.tool("search", &format!("List {}", if rest.is_empty() { "." } else { rest }), async |_| {
+                    list(&self.root, rest)
+                })
+                .await
             }
             "read" if !rest.is_empty() => {
-                self.tool("read", &format!("Read {rest}"), async |_| read(&inside(rest)?).map(|text| fenced(&text)))
-                    .await
+                self.tool("read", &format!("Read {rest}"), async |_| {
+                    read(&inside(&self.root, rest)?).map(|text| fenced(&text))
+                })
+                .await
             }
             "write" if !rest.is_empty() => {
                 let (name, text) = first_word(rest);
                 self.tool("edit", &format!("Write {name}"), async |call| self.write(call, name, text).await).await
             }
-            "memory" => memory(),
-            "agents" | "subagents" => subagents(),
+            "memory" => memory(&self.root),
+            "agents" | "subagents" => subagents(&self.root),
             _ => self.help(),
         };
         let words: Vec<&str> = reply.split_inclusive(' ').collect();
@@ -92,7 +97,7 @@ impl Turn {
         if self.notes.mode == Mode::Plan {
             return Err("this session is read-only".to_owned());
         }
-        let (path, new) = (inside(name)?, format!("{text}\n"));
+        let (path, new) = (inside(&self.root, name)?, format!("{text}\n"));
         let old = path.exists().then(|| read(&path)).transpose()?;
         call["locations"] = json!([{ "path": path }]);
         call["content"] = json!([{ "type": "diff", "path": path, "oldText": old, "newText": new }]);
@@ -124,12 +129,11 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 /// The path of `name`, unless it leads out of the workspace.
-fn inside(name: &str) -> Result<PathBuf, String> {
-    let root = env::current_dir().map_err(|error| error.to_string())?;
+fn inside(root: &Path, name: &str) -> Result<PathBuf, String> {
     let path = root.join(name);
     let real = path.ancestors().find_map(|existing| existing.canonicalize().ok());
     let stays =
-        real.is_some_and(|real| real.starts_with(&root)) && path.components().all(|part| part != Component::ParentDir);
+        real.is_some_and(|real| real.starts_with(root)) && path.components().all(|part| part != Component::ParentDir);
     if stays { Ok(path) } else { Err(format!("`{name}` lies outside the workspace")) }
 }
 
@@ -144,8 +148,8 @@ fn read(path: &Path) -> Result<String, String> {
     fs::read_to_string(path).map_err(failed)
 }
 
-fn list(folder: &str) -> Result<String, String> {
-    let names = names_in(&inside(folder)?).map_err(|error| error.to_string())?;
+fn list(root: &Path, folder: &str) -> Result<String, String> {
+    let names = names_in(&inside(root, folder)?).map_err(|error| error.to_string())?;
     Ok(if names.is_empty() { "The folder is empty.\n".to_owned() } else { fenced(&names.join("\n")) })
 }
 
@@ -158,16 +162,18 @@ fn names_in(folder: &Path) -> std::io::Result<Vec<String>> {
     Ok(names)
 }
 
-fn memory() -> String {
+fn memory(root: &Path) -> String {
     let names = ["QWEN.md", "AGENTS.md"];
-    let files = names.iter().filter_map(|name| inside(name).ok()).chain(names.map(|name| user_folder().join(name)));
+    let files =
+        names.iter().filter_map(|name| inside(root, name).ok()).chain(names.map(|name| user_folder().join(name)));
     let found: String =
         files.filter_map(|file| Some(format!("`{}`:\n\n{}\n", file.display(), fenced(&read(&file).ok()?)))).collect();
     if found.is_empty() { "I found no `QWEN.md` or `AGENTS.md`.\n".to_owned() } else { found }
 }
 
-fn subagents() -> String {
-    let folders = [(inside(".qwen/agents").unwrap_or_default(), "project"), (user_folder().join("agents"), "user")];
+fn subagents(root: &Path) -> String {
+    let folders =
+        [(inside(root, ".qwen/agents").unwrap_or_default(), "project"), (user_folder().join("agents"), "user")];
     let in_folder = |(folder, level): (PathBuf, &'static str)| {
         names_in(&folder)
             .unwrap_or_default()

@@ -20,12 +20,15 @@ type Outcome = Result<Value, (i32, String)>;
 struct Agent {
     peer: Arc<Peer>,
     memory: Memory,
+    /// Where each open session works.
+    folders: HashMap<String, PathBuf>,
     /// Dropping one cancels that session's turn.
     turns: HashMap<String, oneshot::Sender<()>>,
 }
 
 pub(crate) async fn run(folder: PathBuf) -> anyhow::Result<()> {
-    let mut agent = Agent { peer: Arc::default(), memory: Memory::at(folder), turns: HashMap::new() };
+    let mut agent =
+        Agent { peer: Arc::default(), memory: Memory::at(folder), folders: HashMap::new(), turns: HashMap::new() };
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = lines.next_line().await? {
         let Ok(message) = serde_json::from_str::<acpd_ports::RawObject>(&line) else { continue };
@@ -57,7 +60,12 @@ impl Agent {
                 Ok(json!({}))
             }
             "session/prompt" => match self.memory.count_prompt(&session) {
-                Ok(notes) => return self.start(Turn { peer: self.peer.clone(), session, notes }, id, params),
+                Ok(notes) => {
+                    let Some(root) = self.folders.get(&session).cloned() else {
+                        return self.peer.respond(id, Err((-32602, "the session is not open".to_owned())));
+                    };
+                    return self.start(Turn { peer: self.peer.clone(), session, root, notes }, id, params);
+                }
                 Err(error) => Err(error),
             },
             _ => Err((-32601, "Method not found".to_owned())),
@@ -65,6 +73,7 @@ impl Agent {
         let is_opened = outcome.is_ok() && matches!(method, "session/new" | "session/resume");
         self.peer.respond(id, outcome);
         if is_opened {
+            self.folders.extend(params.get("cwd").map(|folder| (session.clone(), folder)));
             let commands = COMMANDS
                 .map(|(name, hint, about)| json!({ "name": name, "description": about, "input": { "hint": hint } }));
             self.peer.update(
@@ -76,7 +85,8 @@ impl Agent {
 
     fn start(&mut self, turn: Turn, id: Option<Value>, params: &acpd_ports::RawObject) {
         let blocks = params.get::<Vec<acpd_ports::RawObject>>("prompt").unwrap_or_default();
-        let text = Vec::from_iter(blocks.iter().filter_map(|block| block.text("text"))).join("\n");
+        // Later blocks are context, such as the news of an undo, and no part of the command.
+        let text = blocks.iter().find_map(|block| block.text("text")).unwrap_or_default();
         let (cancel, cancelled) = oneshot::channel();
         self.turns.insert(turn.session.clone(), cancel);
         tokio::spawn(async move {

@@ -18,9 +18,9 @@ use tokio::net::TcpListener;
 
 use super::{
     config::Config,
-    provider::{Primary, Provider},
+    provider::{Machine, Primary, Provider},
 };
-use crate::state::{Address, StateFolder};
+use crate::state::{self, Address, StateFolder};
 
 /// Where a daemon keeps its named tokens and its list of workspaces.
 pub(crate) enum Home {
@@ -50,7 +50,7 @@ pub(crate) async fn assemble(
     store: SqliteStore,
     home: Home,
 ) -> anyhow::Result<Assembled> {
-    let Config { token, http, retention, mut settings, agents, mut warnings } = config;
+    let Config { token, http, retention, mut settings, agents, checkpoint_bytes, mut warnings } = config;
     let bound = listener.local_addr()?;
     let url_of = |address| format!("{}://{address}{}", http.scheme(), http.base_path);
     let (url, is_background) = (url_of(bound), matches!(home, Home::Background));
@@ -77,7 +77,13 @@ pub(crate) async fn assemble(
 
     let (store, clock, ids) = (Arc::new(store), Arc::new(SystemClock), Arc::new(RandomIds));
     let metrics = Arc::new(Metrics::default());
-    let provider = Arc::new(Provider::new(state_root.to_owned(), agents, address.clone(), primary));
+    let machine = Machine {
+        state_root: state_root.to_owned(),
+        worktrees_root: state::worktrees_root()?,
+        agents,
+        checkpoint_bytes,
+    };
+    let provider = Arc::new(Provider::new(machine, address.clone(), primary));
     settings.state_folder = Some(state_root.to_owned());
     let ports = DaemonPorts::new(provider, store.clone(), clock.clone(), ids.clone(), metrics.clone());
     let workspaces = Workspaces::start(ports, settings, &fixed).await?;

@@ -28,6 +28,8 @@ pub(crate) struct Config {
     pub(super) retention: Option<Duration>,
     pub(super) settings: WorkspaceSettings,
     pub(super) agents: Vec<Agent>,
+    /// `None` if checkpoints are off.
+    pub(super) checkpoint_bytes: Option<u64>,
     /// What is probably not as its author meant it.
     pub warnings: Vec<String>,
 }
@@ -62,7 +64,9 @@ impl Config {
             warnings.push("there is no token, so whoever reaches the proxy can run the agent".to_owned());
         }
         let retention = flags.retain_days.and_then(unless_zero).map(|days| DAY * days);
-        Ok(Self { token, http, retention, settings, agents, warnings })
+        let checkpoint_bytes =
+            (!flags.no_checkpoints).then(|| unless_zero(flags.checkpoint_max_bytes).unwrap_or(u64::MAX));
+        Ok(Self { token, http, retention, settings, agents, checkpoint_bytes, warnings })
     }
 }
 

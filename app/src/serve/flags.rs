@@ -48,6 +48,12 @@ pub(crate) struct Flags {
     /// Delete sessions that have been closed for this many days [default: never]
     #[arg(long, value_name = "N")]
     pub(super) retain_days: Option<u32>,
+    /// Store no files around turns, so that none can be undone
+    #[arg(long)]
+    pub(super) no_checkpoints: bool,
+    /// The space for the checkpoints of one workspace, beyond which the oldest go; 0 is no limit
+    #[arg(long, value_name = "BYTES", default_value_t = 2 << 30)]
+    pub(super) checkpoint_max_bytes: u64,
     /// Open the console in a browser
     #[arg(long, conflicts_with = "no_web")]
     pub open: bool,

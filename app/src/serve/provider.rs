@@ -6,7 +6,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use acpd_adapters::{ConfiguredLauncher, ConfinedFileSystems, GitProgram, SqliteStore};
+use acpd_adapters::{
+    ConfiguredLauncher, ConfinedFileSystems, GitProgram, GitWorktrees, SqliteCheckpoints, SqliteStore,
+};
 use acpd_ports::{
     AgentLauncher, AgentName, ClaimError, FileSystemFactory, HostInfo, WorkspaceAdapters, WorkspaceClaim,
     WorkspaceFileSystem, WorkspaceProvider,
@@ -30,9 +32,12 @@ pub(super) struct Primary {
     pub store: SqliteStore,
 }
 
-struct Machine {
-    state_root: PathBuf,
-    agents: Vec<Agent>,
+pub(super) struct Machine {
+    pub state_root: PathBuf,
+    pub worktrees_root: PathBuf,
+    pub agents: Vec<Agent>,
+    /// `None` if checkpoints are off.
+    pub checkpoint_bytes: Option<u64>,
 }
 
 struct Claim {
@@ -52,8 +57,8 @@ struct Held {
 }
 
 impl Provider {
-    pub(super) fn new(state_root: PathBuf, agents: Vec<Agent>, address: Address, primary: Option<Primary>) -> Self {
-        Self { machine: Arc::new(Machine { state_root, agents }), address, primary: Mutex::new(primary) }
+    pub(super) fn new(machine: Machine, address: Address, primary: Option<Primary>) -> Self {
+        Self { machine: Arc::new(machine), address, primary: Mutex::new(primary) }
     }
 }
 
@@ -116,11 +121,20 @@ impl WorkspaceClaim for Claim {
         let mut held = lock(&self.held);
         (held.store, held.tidying, held.has_had_journal) = (Some(store.clone()), Some(tidying), true);
 
-        let state_root = &self.machine.state_root;
+        let Machine { state_root, worktrees_root, checkpoint_bytes, .. } = &*self.machine;
+        let worktrees = state::folder_of(worktrees_root, &self.root);
         let private = if *state_root == self.root { &state::folder_of(state_root, &self.root) } else { state_root };
-        let filesystems = Arc::new(ConfinedFileSystems::deferred(&self.root, Some(private)));
+        let filesystems =
+            Arc::new(ConfinedFileSystems::deferred(&self.root, Some(private)).with_worktrees(worktrees.clone()));
         let (store, git) = (Arc::new(store), Arc::new(GitProgram { workspace: self.root.as_path().into() }));
-        Ok(WorkspaceAdapters::new(store.clone(), store, filesystems, git))
+        let mut adapters = WorkspaceAdapters::new(store.clone(), store, filesystems, git);
+        adapters.worktrees = Some(Arc::new(GitWorktrees::new(self.root.clone(), worktrees)));
+        if let Some(max_bytes) = *checkpoint_bytes {
+            let (file, own_folders) =
+                (self.journal.with_file_name("checkpoints.sqlite"), vec![private.clone(), worktrees_root.clone()]);
+            adapters.checkpoints = Some(Arc::new(SqliteCheckpoints::new(file, max_bytes, own_folders)));
+        }
+        Ok(adapters)
     }
 
     fn launcher(&self, agent: &AgentName) -> Arc<dyn AgentLauncher> {

@@ -17,6 +17,7 @@ pub enum Action {
     /// Change what the agent may do or run: its mode, model, options and MCP servers, or call it directly.
     Configure,
     DeleteSessions,
+    /// Write files, and merge, discard or take back what agents have written.
     ChangeWorkspace,
     /// Get the agent its credentials.
     SignIn,

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use acpd_ports::{AuditLog, WorkspaceAdapters, WorkspaceClaim, WorkspaceId};
+use acpd_ports::{AuditLog, SessionId, WorkspaceAdapters, WorkspaceClaim, WorkspaceId};
 
 use super::{
     Result,
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Gate, GatePorts, Trust,
-    session::{AcpSessionBridge, SessionPorts, Surroundings},
+    session::{AcpSessionBridge, Roots, SessionPorts, Surroundings},
     workspace::{AgentFileLayout, DaemonWorkspaceService, WorkspacePorts},
 };
 
@@ -43,7 +43,7 @@ impl Open {
         adapters: WorkspaceAdapters,
     ) -> Self {
         let Plan { ports, settings, neighbours, changes } = plan;
-        let WorkspaceAdapters { journal, audit, filesystems, git, .. } = adapters;
+        let WorkspaceAdapters { journal, audit, filesystems, git, worktrees, checkpoints, .. } = adapters;
         let gate =
             Gate::new(GatePorts { filesystems, audit, clock: ports.clock.clone() }, trust, settings.new_file_mode);
         let surroundings = Surroundings {
@@ -51,6 +51,7 @@ impl Open {
             limits: settings.limits.clone(),
             rules: settings.rules.clone(),
             neighbours: neighbours.clone(),
+            roots: Roots::new(root.clone(), worktrees, checkpoints),
             changes: changes.clone(),
         };
         let session_ports = SessionPorts {
@@ -105,6 +106,16 @@ impl Site {
         let Some(name) = name else { return Ok(self) };
         let bridge = self.bridge.for_agent(name)?;
         Ok(Self { workspace: self.open.service(&bridge, self.is_for_guest), bridge, ..self })
+    }
+
+    /// The same, with the files of that session's worktree if it has one.
+    pub async fn for_session(self, id: &SessionId) -> Result<Self> {
+        let root = self.bridge.root_of(id).await?;
+        if root == self.root {
+            return Ok(self);
+        }
+        let workspace = Arc::new(self.workspace.with_git(self.bridge.repository_at(&root)?));
+        Ok(Self { root, workspace, ..self })
     }
 
     pub fn audit_log(&self) -> Arc<dyn AuditLog> {

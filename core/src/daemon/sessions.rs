@@ -5,13 +5,13 @@ use std::{cmp::Reverse, collections::HashSet, sync::Arc};
 use acpd_ports::{SessionId, SessionQuery, Timestamp};
 
 use super::{
-    Result,
+    DaemonError, Result,
     slot::{Need, Slot},
     view::View,
 };
 use crate::{
     access::Action,
-    session::{Deletions, FailedDeletion, SessionError, SessionPage, SessionSummary, page_of, parse_cursor},
+    session::{Deletions, Fate, SessionError, SessionPage, SessionSummary, page_of, parse_cursor},
 };
 
 const DEFAULT_PAGE: usize = 100;
@@ -56,35 +56,31 @@ impl View {
         page_of(all, usize::MAX).sessions
     }
 
-    /// Each in whichever workspace has it.
-    pub async fn delete_sessions(&self, ids: Vec<SessionId>) -> Result<Deletions> {
+    /// Each in whichever workspace has it. `force` also deletes those with unmerged work.
+    pub async fn delete_sessions(&self, ids: Vec<SessionId>, force: bool) -> Result<Vec<(SessionId, Fate)>> {
         self.principal.may(Action::DeleteSessions)?;
-        let (mut deletions, mut groups) = (Deletions::default(), Vec::<(Arc<Slot>, Vec<SessionId>)>::new());
+        let kept = |error: &DaemonError| Fate::Kept(SessionError::Interrupted(error.to_string()));
+        let (mut fates, mut groups) = (Vec::new(), Vec::<(Arc<Slot>, Vec<SessionId>)>::new());
         for id in Deletions::checked(ids)? {
             match self.slot_of(&id).await.and_then(|slot| slot.map_or_else(|| self.primary(), Ok)) {
                 Ok(slot) => match groups.iter_mut().find(|(known, _)| known.id == slot.id) {
                     Some((_, ids)) => ids.push(id),
                     None => groups.push((slot, vec![id])),
                 },
-                Err(error) => deletions.errors.push(FailedDeletion { session_id: id, error: error.to_string() }),
+                Err(error) => fates.push((id, kept(&error))),
             }
         }
         let is_one_workspace = groups.len() == 1;
         for (slot, ids) in groups {
-            match async { Ok(self.site_in(&slot, Need::Journal).await?.bridge.delete(ids.clone()).await?) }.await {
-                Ok(Deletions { removed, not_found, errors }) => {
-                    deletions.removed.extend(removed);
-                    deletions.not_found.extend(not_found);
-                    deletions.errors.extend(errors);
-                }
+            match async { Ok(self.site_in(&slot, Need::Journal).await?.bridge.delete_with(ids.clone(), force).await?) }
+                .await
+            {
+                Ok(more) => fates.extend(more),
                 Err(error) if is_one_workspace => return Err(error),
-                Err(error) => {
-                    let failed = |session_id| FailedDeletion { session_id, error: error.to_string() };
-                    deletions.errors.extend(ids.into_iter().map(failed));
-                }
+                Err(error) => fates.extend(ids.into_iter().map(|id| (id, kept(&error)))),
             }
         }
-        Ok(deletions)
+        Ok(fates)
     }
 
     async fn live_sessions(&self) -> Vec<SessionSummary> {

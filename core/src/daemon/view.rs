@@ -104,6 +104,12 @@ impl View {
         }
     }
 
+    /// Whether `cwd` is the root of the session's own worktree, which names its workspace as well as that one's path.
+    pub async fn is_root_of(&self, session: &SessionId, cwd: &str) -> bool {
+        let Ok(site) = self.site_of(session, None, Need::Journal).await else { return false };
+        site.bridge.root_of(session).await.is_ok_and(|root| *root == *Path::new(cwd))
+    }
+
     /// The workspace and the session in which a request is open, or was settled not long ago.
     pub async fn site_of_request(&self, request: &RequestId) -> Result<(Site, SessionId)> {
         for (slot, open) in self.awake().await {

@@ -1,4 +1,6 @@
-use acpd_ports::{AgentError, AgentName, ClientId, FileError, PromptId, RequestId, SessionId, StorageError};
+use acpd_ports::{
+    AgentError, AgentName, ChangeError, ClientId, FileError, PromptId, RequestId, SessionId, StorageError,
+};
 
 use crate::{SettingsError, access::Forbidden};
 
@@ -59,4 +61,6 @@ pub enum SessionError {
     AgentUnavailable(AgentName),
     #[error("{0}")]
     AgentMismatch(String),
+    #[error(transparent)]
+    Change(#[from] ChangeError),
 }

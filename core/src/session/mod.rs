@@ -20,6 +20,7 @@ mod machine;
 mod mailbox;
 mod neighbours;
 mod oversize;
+mod roots;
 mod rules;
 mod shared;
 mod signal;
@@ -37,9 +38,10 @@ pub use history::{
 pub use limits::SessionLimits;
 pub use machine::{
     AcceptedPrompt, AgentState, ContextLoss, Membership, Outcome, PendingInteraction, PendingPrompt, PermissionOption,
-    SessionSummary, TurnOutcome, Vote, WaitingRequest,
+    SessionSummary, TurnOutcome, Vote, WaitingRequest, WorktreeInfo,
 };
 pub(crate) use neighbours::{Neighbours, SessionDirectory, Sought};
+pub(crate) use roots::Roots;
 pub use rules::{PermissionRules, RulesError};
 pub(crate) use shared::Ending;
 pub use shared::SessionPorts;

@@ -7,7 +7,8 @@ use std::{
 };
 
 use acpd_ports::{
-    AgentLauncher, AgentName, Clock, EventJournal, IdSource, SessionId, Telemetry, WorkspaceId, WorkspaceRequestContext,
+    AgentLauncher, AgentName, Clock, EventJournal, IdSource, SessionDetails, SessionId, Telemetry, WorkspaceId,
+    WorkspaceRequestContext,
 };
 use tokio::{
     sync::{OnceCell, Semaphore, watch},
@@ -21,6 +22,7 @@ use super::{
     machine::{ContextLoss, Moment, Session, SessionSummary},
     mailbox::{AttachWish, Mailbox},
     neighbours::Neighbours,
+    roots::Roots,
 };
 use crate::{
     Gate,
@@ -46,6 +48,7 @@ pub(super) struct Shared {
     pub rules: Arc<PermissionRules>,
     pub agents: AgentPool,
     pub neighbours: Neighbours,
+    pub roots: Roots,
     pub limits: Arc<SessionLimits>,
     pub live: Mutex<HashMap<SessionId, Handle>>,
     /// Set once the sessions that were live before a restart are in `live`.
@@ -112,13 +115,13 @@ impl Shared {
         Moment { instant: Instant::now(), wall: self.ports.clock.now(), unwatched_since: feed.unwatched_since() }
     }
 
-    /// For what the daemon reads on its own behalf.
-    pub(super) fn own_context(&self) -> WorkspaceRequestContext {
+    /// For what the daemon reads on its own behalf, in a session's root.
+    pub(super) fn own_context(&self, details: &SessionDetails) -> WorkspaceRequestContext {
         WorkspaceRequestContext {
             actor: Default::default(),
             session: None,
             route: "acpd".into(),
-            workspace_root: self.workspace.clone(),
+            workspace_root: self.roots.of(details),
         }
     }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use acpd_ports::{AuditDetails, AuditEntry, AuditView, HostInfo};
+use acpd_ports::{AuditDetails, AuditEntry, AuditView, GitRepository, HostInfo};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -52,6 +52,16 @@ impl DaemonWorkspaceService {
     pub(crate) fn for_guest(&self) -> Self {
         let Workspace { gate, ports, layout } = &*self.workspace;
         self.sibling(Workspace { gate: gate.clone().for_guest(), ports: ports.clone(), layout: layout.clone() })
+    }
+
+    /// The same, for requests whose root is in a worktree.
+    pub(crate) fn with_git(&self, git: Arc<dyn GitRepository>) -> Self {
+        let Workspace { gate, ports, layout } = &*self.workspace;
+        self.sibling(Workspace {
+            gate: gate.clone(),
+            ports: WorkspacePorts { git, ..ports.clone() },
+            layout: layout.clone(),
+        })
     }
 
     pub(crate) fn gate(&self) -> &Gate {

@@ -31,6 +31,8 @@ enum Step {
     Request(String, Value),
     /// Says the value of a variable.
     Env(String),
+    /// Runs this in a shell, unseen by the daemon.
+    Shell(String),
     /// Says its own process id, and that of a child in a session of its own.
     Spawn,
     /// Says the mode that this process has for the session.
@@ -116,6 +118,9 @@ async fn run(session: &str, steps: Vec<Step>) {
             }
             Step::Request(method, params) => say(request(session, &method, params).await.to_string()),
             Step::Env(name) => say(std::env::var(name).unwrap_or_else(|_| "unset".to_owned())),
+            Step::Shell(command) => {
+                assert!(Command::new("sh").args(["-c", &command]).status().is_ok_and(|status| status.success()));
+            }
             Step::Spawn => {
                 let child =
                     Command::new("setsid").args(["sleep", "600"]).stdin(Stdio::null()).spawn().map(|child| child.id());

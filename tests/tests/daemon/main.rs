@@ -21,5 +21,6 @@ mod rules;
 mod sessions;
 mod starting;
 mod storage;
+mod tasks;
 mod workspace;
 mod workspaces;

@@ -11,10 +11,10 @@ const MAX_CACHED_FILES: usize = 256;
 
 /// By the bytes that they were made from.
 #[derive(Default)]
-pub(super) struct Matchers(Mutex<HashMap<Vec<u8>, Arc<Gitignore>>>);
+pub(in crate::driven) struct Matchers(Mutex<HashMap<Vec<u8>, Arc<Gitignore>>>);
 
 impl Matchers {
-    pub(super) fn of(&self, bytes: Vec<u8>) -> Arc<Gitignore> {
+    pub(in crate::driven) fn of(&self, bytes: Vec<u8>) -> Arc<Gitignore> {
         let mut cached = crate::sync::lock(&self.0);
         if cached.len() >= MAX_CACHED_FILES {
             cached.clear();

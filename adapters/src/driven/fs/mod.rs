@@ -6,8 +6,8 @@
 mod folder;
 mod glob;
 mod ignore;
-mod matchers;
-mod repository;
+pub(super) mod matchers;
+pub(super) mod repository;
 mod resolve;
 mod root;
 mod write;
@@ -38,6 +38,8 @@ const MAX_IGNORE_FILE_BYTES: usize = 1 << 20;
 pub struct ConfinedFileSystems {
     workspace: Arc<Confined>,
     host: Arc<Confined>,
+    /// The folder that holds the worktrees of its sessions.
+    worktrees: Option<PathBuf>,
 }
 
 struct Confined {
@@ -59,13 +61,21 @@ impl ConfinedFileSystems {
     /// As [`Self::new`], but the workspace's folder need not exist until it is used.
     pub fn deferred(workspace: &Path, state_folder: Option<&Path>) -> Self {
         let private = state_folder.and_then(|folder| folder.strip_prefix(workspace).ok()).map(Path::to_owned);
-        Self { workspace: Confined::at(workspace, private), host: Confined::at(Path::new("/"), None) }
+        Self { workspace: Confined::at(workspace, private), host: Confined::at(Path::new("/"), None), worktrees: None }
+    }
+
+    /// A request whose root lies in `folder` is confined to that root, and not to the workspace.
+    pub fn with_worktrees(self, folder: PathBuf) -> Self {
+        Self { worktrees: Some(folder), ..self }
     }
 }
 
 impl FileSystemFactory for ConfinedFileSystems {
-    fn for_request(&self, _: &WorkspaceRequestContext) -> Arc<dyn WorkspaceFileSystem> {
-        self.workspace.clone()
+    fn for_request(&self, ctx: &WorkspaceRequestContext) -> Arc<dyn WorkspaceFileSystem> {
+        let root = &*ctx.workspace_root;
+        let is_worktree =
+            root != self.workspace.path && self.worktrees.as_ref().is_some_and(|folder| root.starts_with(folder));
+        if is_worktree { Confined::at(root, None) } else { self.workspace.clone() }
     }
 
     fn host(&self) -> Arc<dyn WorkspaceFileSystem> {

@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use acpd_ports::{
-    AgentName, AuditDetails, EventBatch, RawJson, SessionId, SessionRecord, Step, StorageError, Timestamp,
+    AgentName, AuditDetails, EventBatch, RawJson, SessionDetails, SessionId, SessionRecord, Step, StorageError,
+    Timestamp,
 };
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -59,7 +60,8 @@ impl LiveHeads {
                 transaction(db, |db| append(db, save_record(db, session, head, record, step)?, step, packed))?
             }
         };
-        let indexed = commit.record.as_ref().map(Indexed::of).or(head.and_then(|head| head.indexed));
+        let indexed =
+            commit.record.as_ref().map(|record| Indexed::of(record, step)).or(head.and_then(|head| head.indexed));
         if indexed.is_some_and(|indexed| indexed.is_live) {
             let last_event_id = commit.events.last().map_or(last_event_id, EventBatch::last_id);
             lock(&self.0).insert(session.clone(), Head { key, last_event_id, indexed });
@@ -99,7 +101,7 @@ fn save_record(
     db.prepare_cached("UPDATE sessions SET record = ?2, details = coalesce(?3, details) WHERE key = ?1")?
         .execute(params![key.0, json.as_str(), details.as_ref().map(RawJson::as_str)])?;
 
-    let (before, now) = (head.and_then(|head| head.indexed), Indexed::of(record));
+    let (before, now) = (head.and_then(|head| head.indexed), Indexed::of(record, step));
     if before.is_none_or(|before| (before.is_live, before.is_listed) != (now.is_live, now.is_listed)) {
         db.execute(
             "UPDATE sessions SET is_live = ?2, is_listed = ?3 WHERE key = ?1",
@@ -149,7 +151,8 @@ impl Head {
 }
 
 impl Indexed {
-    fn of(record: &SessionRecord) -> Self {
-        Self { is_live: record.closed_at.is_none(), is_listed: record.is_listed(), active_at: record.active_at() }
+    fn of(record: &SessionRecord, step: &Step) -> Self {
+        let is_listed = record.is_listed() || step.details.as_ref().is_some_and(SessionDetails::has_worktree);
+        Self { is_live: record.closed_at.is_none(), is_listed, active_at: record.active_at() }
     }
 }

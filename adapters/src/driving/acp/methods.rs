@@ -61,8 +61,9 @@ mod tests {
         // Each is a second route to an operation that has a method.
         const TWINS: [&str; 2] = ["enableTool", "restartNamedMcp"];
         let operations = catalog().entries.iter().map(|entry| entry.operation);
-        let of_workspace =
-            operations.filter(|operation| !matches!(operation.area, Area::Session | Area::Transcript | Area::Daemon));
+        let of_workspace = operations.filter(|operation| {
+            !matches!(operation.area, Area::Session | Area::Transcript | Area::Changes | Area::Daemon)
+        });
         for operation in of_workspace.filter(|operation| !TWINS.contains(&operation.id)) {
             assert!(
                 operation.rpc.is_some_and(|name| TABLE.0.method(name).is_some()),

@@ -76,7 +76,11 @@ pub(super) async fn resume(exchange: Arc<Exchange>) -> Outcome {
 /// The session to load or resume, in its workspace.
 async fn find(exchange: &Exchange) -> Result<(SessionId, Call), Fault> {
     let (session, call) = (exchange.session()?, exchange.anonymous());
-    let site = call.view().site_of(&session, workspace_of(exchange).await?.as_ref(), Need::Folder).await?;
+    let expected = match exchange.params.text("cwd") {
+        Some(cwd) if call.view().is_root_of(&session, &cwd).await => exchange.parse::<Opening>().map(|_| None)?,
+        _ => workspace_of(exchange).await?,
+    };
+    let site = call.view().site_of(&session, expected.as_ref(), Need::Folder).await?;
     let site = site.for_agent(call.visitor.agent.as_deref())?;
     Ok((session, call.at(site)))
 }

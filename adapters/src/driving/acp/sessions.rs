@@ -5,7 +5,7 @@ use std::sync::Arc;
 use acpd_core::{
     access::Action::{Configure, Converse, Decide, DeleteSessions, Read, SignIn},
     daemon::{DaemonError, Need},
-    session::{SessionError, SessionSummary, SetMode, Vote},
+    session::{Fate, SessionError, SessionSummary, SetMode, Vote},
 };
 use acpd_ports::{RawJson, RawObject, RequestId, SessionId};
 use serde::{Deserialize, Serialize};
@@ -156,9 +156,9 @@ async fn close(exchange: Arc<Exchange>) -> Outcome {
 }
 
 async fn delete(exchange: Arc<Exchange>) -> Outcome {
-    match exchange.connection.visitor.view.delete_sessions(vec![exchange.session()?]).await?.errors.pop() {
-        Some(failure) => Err(Problem::new(500, "not_deleted", failure.error).into()),
-        None => Ok(empty()),
+    match exchange.connection.visitor.view.delete_sessions(vec![exchange.session()?], false).await?.pop() {
+        Some((_, Fate::Kept(error))) => Err(error.into()),
+        _ => Ok(empty()),
     }
 }
 

@@ -136,9 +136,12 @@ impl Entry {
 
     pub(crate) async fn site_for(&self, call: &DaemonCall) -> Result<Site, Failure> {
         let Operation { area, need, .. } = self.operation;
-        Ok(match call.session.as_ref().filter(|_| !area.is_of_folder()) {
-            Some(session) => call.view().site_of(session, None, need).await?,
-            None => call.view().site(need).await?.for_agent(call.visitor.agent.as_deref())?,
+        Ok(match &call.session {
+            Some(session) if area == Area::Files => {
+                call.view().site_of(session, None, need).await?.for_session(session).await?
+            }
+            Some(session) if !area.is_of_folder() => call.view().site_of(session, None, need).await?,
+            _ => call.view().site(need).await?.for_agent(call.visitor.agent.as_deref())?,
         })
     }
 }

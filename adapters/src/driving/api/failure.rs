@@ -6,7 +6,7 @@ use acpd_core::{
     session::{SessionError, TranscriptRequest},
     workspace::WorkspaceError,
 };
-use acpd_ports::{AgentError, FileError, FileErrorKind, RawObject, StorageError};
+use acpd_ports::{AgentError, ChangeError, ChangeErrorKind, FileError, FileErrorKind, RawObject, StorageError};
 
 use crate::{
     driving::{export::Format, wire::Problem},
@@ -30,6 +30,8 @@ pub(crate) enum Failure {
     Forbidden(#[from] Forbidden),
     #[error("{0}")]
     TooLarge(String),
+    #[error("{0}")]
+    NotImplemented(&'static str),
 }
 
 /// A group of routes that spell their errors alike.
@@ -37,6 +39,8 @@ pub(crate) enum Failure {
 pub(crate) enum Area {
     Session,
     Transcript,
+    /// Worktrees and rewinds.
+    Changes,
     Files,
     Subagents,
     Memory,
@@ -59,7 +63,7 @@ impl Failure {
 impl Area {
     /// Whether its routes are about a workspace's folder, as one agent reads it.
     pub(crate) fn is_of_folder(self) -> bool {
-        !matches!(self, Self::Session | Self::Transcript | Self::Daemon)
+        !matches!(self, Self::Session | Self::Transcript | Self::Changes | Self::Daemon)
     }
 
     pub(super) fn needs_trust(self) -> bool {
@@ -78,6 +82,7 @@ impl Problem {
             Failure::Token(error) => of_token(error),
             Failure::Forbidden(refusal) => forbidden(&refusal),
             Failure::TooLarge(_) => coded(413, "too_large"),
+            Failure::NotImplemented(_) => coded(501, "not_implemented"),
         };
         problem.with("error", &message)
     }
@@ -108,6 +113,9 @@ fn bad_field(field: &str, area: Area) -> Problem {
         (Area::Session, "deadlineMs") => "invalid_deadline_ms",
         (Area::Session | Area::Daemon, "persist") => "invalid_persist_flag",
         (Area::Session, "sourceType" | "sourceId") => "invalid_session_source",
+        (Area::Session, "worktree") => "invalid_worktree",
+        (Area::Changes, "promptId") => "missing_prompt_id",
+        (Area::Changes, "rewindFiles") => "invalid_rewind_files_flag",
         (Area::Session, "maxQueued") => "invalid_max_queued",
         (Area::Subagents | Area::Memory, "scope" | "key") => "invalid_scope",
         (Area::Subagents, "agentType") => "invalid_agent_type",
@@ -181,6 +189,7 @@ fn of_session(error: SessionError, area: Area) -> Problem {
         SessionError::UnknownAgent { allowed, .. } => coded(400, "unknown_agent").with("allowed", &allowed),
         SessionError::AgentUnavailable(name) => coded(409, "agent_unavailable").with("agent", &name),
         SessionError::AgentMismatch(_) => coded(409, "agent_mismatch"),
+        SessionError::Change(error) => of_change(error),
         SessionError::Interrupted(_) => coded(500, "interrupted"),
         SessionError::ShuttingDown => coded(503, "daemon_shutdown"),
         SessionError::Agent(error) => of_agent(error),
@@ -236,6 +245,29 @@ fn of_file(error: &FileError, area: Area) -> Problem {
         }
         (Area::Memory, FileErrorKind::TooLarge) => coded(413, "memory_file_too_large"),
         _ => coded(status.as_u16(), kind),
+    }
+}
+
+fn of_change(ChangeError { kind, files, .. }: ChangeError) -> Problem {
+    let with_files = |code| coded(409, code).with("files", &files);
+    match kind {
+        ChangeErrorKind::InvalidSlug => coded(400, "worktree_invalid_slug"),
+        ChangeErrorKind::NoRepository => coded(400, "worktree_not_git_repo"),
+        ChangeErrorKind::NoCommit => coded(400, "worktree_no_commit"),
+        ChangeErrorKind::InvalidTarget => coded(400, "invalid_rewind_target"),
+        ChangeErrorKind::WorktreeExists => coded(409, "worktree_exists"),
+        ChangeErrorKind::NoWorktree => coded(409, "no_worktree"),
+        ChangeErrorKind::WorktreeMissing => coded(409, "worktree_missing"),
+        ChangeErrorKind::BaseBranchMissing => coded(409, "base_branch_missing"),
+        ChangeErrorKind::MergeConflict => with_files("merge_conflict"),
+        ChangeErrorKind::CheckoutDirty => with_files("checkout_dirty"),
+        ChangeErrorKind::UnmergedWork => with_files("unmerged_work"),
+        ChangeErrorKind::NothingToMerge => coded(409, "nothing_to_merge"),
+        ChangeErrorKind::NoIdentity => coded(409, "no_git_identity"),
+        ChangeErrorKind::Busy => coded(409, "session_busy"),
+        ChangeErrorKind::NoCheckpoints => coded(409, "checkpoints_unavailable"),
+        ChangeErrorKind::NothingToRedo => coded(409, "nothing_to_redo"),
+        _ => coded(500, "change_failed"),
     }
 }
 

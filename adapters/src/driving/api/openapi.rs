@@ -93,8 +93,9 @@ fn describe_parameters(operation: &Operation, schema: &Schema) -> Vec<Value> {
     let header = |name: &str, pattern: &str| json!({ "name": name, "in": "header", "schema": { "type": "string", "pattern": pattern } });
     let mut parameters: Vec<_> =
         schema.get("properties").and_then(Value::as_object).into_iter().flatten().map(describe).collect();
-    if operation.area.is_of_folder() && operation.area != Area::Files {
-        parameters.push(json!({ "name": "agent", "in": "query", "schema": { "type": "string" } }));
+    if operation.area.is_of_folder() {
+        let name = if operation.area == Area::Files { "sessionId" } else { "agent" };
+        parameters.push(json!({ "name": name, "in": "query", "schema": { "type": "string" } }));
     }
     parameters.push(header("X-Qwen-Client-Id", "^[A-Za-z0-9._:-]{0,128}$"));
     if operation.media.contains(&"text/event-stream") {

@@ -124,9 +124,10 @@ impl AgentHost {
 }
 
 impl Agent {
+    /// `params` has the `cwd`.
     async fn open(&self, open: Open, params: &RawObject) -> Result<Option<NewRoute>, AgentError> {
         let servers: Vec<RawJson> = params.get("mcpServers").unwrap_or_default();
-        let params = params.clone().with("cwd", &self.workspace.to_string_lossy()).with("mcpServers", &servers);
+        let params = params.clone().with("mcpServers", &servers);
         let (method, session, replay, limit) = match open {
             Open::New => ("session/new", None, Replay::Keep, self.timeout),
             Open::Again { id, recall, replay } => {

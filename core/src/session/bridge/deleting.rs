@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use acpd_ports::{AgentSessionId, SessionId, StorageError, Timestamp};
+use acpd_ports::{AgentSessionId, SessionId, SessionRecord, StorageError, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -27,6 +27,15 @@ pub struct FailedDeletion {
     pub error: String,
 }
 
+/// What has become of a session that was to be deleted.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Fate {
+    Removed,
+    NotFound,
+    Kept(SessionError),
+}
+
 impl Deletions {
     /// The ids of one request, each once.
     pub(crate) fn checked(mut ids: Vec<SessionId>) -> Result<Vec<SessionId>> {
@@ -42,33 +51,81 @@ impl Deletions {
 impl AcpSessionBridge {
     /// Closes sessions that are live, and removes their history for good.
     pub async fn delete(&self, ids: Vec<SessionId>) -> Result<Deletions> {
-        let ids = Deletions::checked(ids)?;
-        self.recover().await?;
-        let (mut deletions, agents_own) = (Deletions::default(), OnceCell::new());
-        for id in ids {
-            let _guard = self.0.opening.lock(id.clone()).await;
-            match self.delete_one(&id, &agents_own).await {
-                Ok(true) => deletions.removed.push(id),
-                Ok(false) => deletions.not_found.push(id),
-                Err(error) => deletions.errors.push(FailedDeletion { session_id: id, error: error.to_string() }),
+        let mut deletions = Deletions::default();
+        for (id, fate) in self.delete_with(ids, false).await? {
+            match fate {
+                Fate::Removed => deletions.removed.push(id),
+                Fate::NotFound => deletions.not_found.push(id),
+                Fate::Kept(error) => deletions.errors.push(FailedDeletion { session_id: id, error: error.to_string() }),
             }
         }
         Ok(deletions)
     }
 
-    /// Deletes the sessions that have been closed for longer than `retention`.
+    /// Their worktrees go too. A session with unmerged work stays whole, unless there is `force`.
+    pub async fn delete_with(&self, ids: Vec<SessionId>, force: bool) -> Result<Vec<(SessionId, Fate)>> {
+        let ids = Deletions::checked(ids)?;
+        self.recover().await?;
+        let (mut fates, agents_own) = (Vec::new(), OnceCell::new());
+        for id in ids {
+            let fate = match self.delete_if(&id, force, |_| true, &agents_own).await {
+                Ok(true) => Fate::Removed,
+                Ok(false) => Fate::NotFound,
+                Err(error) => Fate::Kept(error),
+            };
+            fates.push((id, fate));
+        }
+        Ok(fates)
+    }
+
+    /// Deletes the sessions that have been closed for longer than `retention`, but none with unmerged work.
     pub async fn delete_expired(&self, retention: Duration) -> Result<()> {
-        let journal = &self.0.ports.journal;
         let limit = Timestamp(self.0.ports.clock.now().0.saturating_sub(Timestamp(0).plus(retention).0));
-        for id in journal.closed_before(limit).await? {
-            let _guard = self.0.opening.lock(id.clone()).await;
-            // It may have been reopened since.
-            let stored = journal.session(&id).await.ok().flatten();
-            if stored.is_some_and(|stored| stored.record.closed_at.is_some_and(|closed_at| closed_at < limit)) {
-                self.delete_one(&id, &OnceCell::new()).await?;
+        // It may have been reopened since.
+        let has_expired =
+            |record: Option<&SessionRecord>| record.and_then(|record| record.closed_at).is_some_and(|at| at < limit);
+        for id in self.0.ports.journal.closed_before(limit).await? {
+            match self.delete_if(&id, false, has_expired, &OnceCell::new()).await {
+                Ok(_) | Err(SessionError::Change(_) | SessionError::Untrusted(_)) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(())
+    }
+
+    /// False if there is no such session, or `is_due` spares it.
+    async fn delete_if(
+        &self,
+        id: &SessionId,
+        force: bool,
+        is_due: impl Fn(Option<&SessionRecord>) -> bool,
+        agents_own: &OnceCell<Vec<AgentsOwn>>,
+    ) -> Result<bool> {
+        let journal = &self.0.ports.journal;
+        let details = journal.details(id).await.ok().flatten();
+        let worktree = details.and_then(|details| details.worktree).filter(|worktree| !worktree.is_discarded);
+        let _exclusive = if worktree.is_some() { Some(self.exclusive().await) } else { None };
+        let _guard = self.0.opening.lock(id.clone()).await;
+        if !is_due(journal.session(id).await.ok().flatten().as_ref().map(|stored| &stored.record)) {
+            return Ok(false);
+        }
+        if let Some(worktree) = worktree {
+            self.0.gate.require_trust().map_err(SessionError::Untrusted)?;
+            // Its agent may write until it is stopped, so the work is looked at both before and after that.
+            if !force {
+                self.require_merged(&worktree).await?;
+            }
+            if let Some(handle) = self.find_live(id).await? {
+                handle.mailbox.stop(Input::Discard).await;
+            }
+            if !force {
+                self.require_merged(&worktree).await?;
+            }
+            self.0.roots.worktrees()?.remove(&worktree).await?;
+        }
+        let is_deleted = self.delete_one(id, agents_own).await?;
+        self.forget_checkpoints(id).await;
+        Ok(is_deleted)
     }
 
     /// False if there is no such session. `agents_own` is filled when it is first needed.

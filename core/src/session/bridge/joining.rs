@@ -4,7 +4,7 @@ use acpd_ports::{AgentName, ClientId, Epoch, RawJson, RawObject, SessionId, Sess
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::session::{AgentState, ContextLoss, Membership};
+use crate::session::{AgentState, ContextLoss, Membership, WorktreeInfo};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -42,6 +42,8 @@ pub struct Joining {
 pub struct OpenOptions {
     /// For a new session.
     pub source: Option<SessionSource>,
+    /// A new session gets a worktree of its own, with this slug or with one that acpd makes.
+    pub worktree: Option<Option<String>>,
     /// For a load or a resume.
     pub context_loss: ContextLoss,
     /// For a load or a resume: gives a session whose agent is not known to this one, for good.
@@ -71,6 +73,14 @@ pub struct JoinedSession {
     pub source_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeInfo>,
+    /// `persisted-v1`, with a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree_state: Option<&'static str>,
+    /// Where the agent works, with a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_cwd: Option<String>,
     /// The agent's answer to `session/new`, if this call created the session.
     #[serde(skip)]
     pub agent_result: Option<RawJson>,

@@ -11,6 +11,9 @@ mod ports;
 mod prompts;
 mod reading;
 mod stored;
+mod subject;
+mod undoing;
+mod worktrees;
 
 use std::{
     path::{Path, PathBuf},
@@ -19,7 +22,7 @@ use std::{
 
 use acpd_ports::{AgentLauncher, AgentName, EventJournal, LastLink, Liveness, RawObject, SessionId, StorageError};
 pub use controls::{Heartbeat, Metadata, ModeSet, Recap, SetMode};
-pub use deleting::{Deletions, FailedDeletion};
+pub use deleting::{Deletions, FailedDeletion, Fate};
 use futures_util::future::join_all;
 pub use joining::{CreateSession, JoinedSession, Joining, OpenOptions, Scope};
 pub use listing::{ListRequest, SessionPage, parse_source};
@@ -37,6 +40,7 @@ use super::{
     machine::Session,
     mailbox::{Input, Mailbox},
     neighbours::{Neighbours, Sought},
+    roots::Roots,
     shared::{Ending, Handle, SessionPorts, Shared},
 };
 use crate::{
@@ -58,6 +62,7 @@ pub(crate) struct Surroundings {
     pub limits: Arc<SessionLimits>,
     pub rules: Arc<PermissionRules>,
     pub neighbours: Neighbours,
+    pub roots: Roots,
     pub changes: watch::Sender<()>,
 }
 
@@ -75,13 +80,14 @@ impl AcpSessionBridge {
             limits: Arc::new(limits),
             rules: Arc::new(rules),
             neighbours: Neighbours::new(None),
+            roots: Roots::new(workspace.clone(), None, None),
             changes: watch::Sender::new(()),
         };
         Self::among(surroundings, ports, gate, workspace)
     }
 
     pub(crate) fn among(surroundings: Surroundings, ports: SessionPorts, gate: Gate, workspace: Arc<Path>) -> Self {
-        let Surroundings { agents, limits, rules, neighbours, changes } = surroundings;
+        let Surroundings { agents, limits, rules, neighbours, roots, changes } = surroundings;
         let shared = Shared {
             agents: AgentPool::new(agents, ports.telemetry.clone(), workspace.clone(), limits.clone()),
             workspace_id: workspace_id(&workspace),
@@ -90,6 +96,7 @@ impl AcpSessionBridge {
             workspace,
             rules,
             neighbours,
+            roots,
             limits,
             live: Mutex::default(),
             recovered: OnceCell::new(),
@@ -143,6 +150,10 @@ impl AcpSessionBridge {
                     Err(error @ StorageError::Damaged(_)) => tracing::warn!(session = %id, "{error}"),
                     parked => drop(parked?),
                 }
+            }
+            if let Some(store) = self.0.roots.checkpoints.clone() {
+                // It may take long, and each use of the store waits for it and reports its failure.
+                tokio::spawn(async move { store.recover().await });
             }
             Ok(())
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use acpd_ports::{AgentError, ClientId, RawJson, RawObject, SessionDetails, SessionId, SessionSource};
+use acpd_ports::{AgentError, ClientId, RawJson, RawObject, SessionDetails, SessionId, SessionSource, Worktree};
 
 use super::{
     AcpSessionBridge, Result,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     access::{Action, Caller},
     session::{
-        Membership, SessionError,
+        Membership, SessionError, WorktreeInfo,
         agent::{Opened, Recall},
         feed::Feed,
         machine::Session,
@@ -26,6 +26,7 @@ use crate::{
 struct Newborn {
     is_shared: bool,
     source: Option<SessionSource>,
+    worktree: Option<Worktree>,
     joining: Joining,
 }
 
@@ -47,7 +48,7 @@ impl AcpSessionBridge {
             caller.may(Action::Configure)?;
         }
         let Joining { membership, agent_params } = self.admit(caller, cwd.as_deref(), joining).await?;
-        let is_shared = wanted.is_none() && session_scope != Some(Scope::Thread);
+        let is_shared = wanted.is_none() && options.worktree.is_none() && session_scope != Some(Scope::Thread);
         let _guards = match &wanted {
             Some(id) => vec![self.0.neighbours.naming.lock(id.clone()).await, self.0.opening.lock(id.clone()).await],
             None if is_shared => vec![self.0.sharing.lock(self.host().name.clone()).await],
@@ -58,9 +59,17 @@ impl AcpSessionBridge {
         let mut joined = match joined {
             Some(joined) => joined,
             None => {
-                let newborn =
-                    Newborn { is_shared, source: options.source, joining: Joining { membership, agent_params } };
-                self.create_new(caller, wanted, newborn).await?
+                let worktree = match options.worktree {
+                    Some(slug) => Some(self.make_worktree(slug).await?),
+                    None => None,
+                };
+                let joining = Joining { membership, agent_params };
+                let newborn = Newborn { is_shared, source: options.source, worktree: worktree.clone(), joining };
+                let created = self.create_new(caller, wanted, newborn).await;
+                if let Some(unused) = worktree.filter(|_| created.is_err()) {
+                    self.unmake_worktree(&unused).await;
+                }
+                created?
             }
         };
         let mut member = caller.clone();
@@ -178,7 +187,8 @@ impl AcpSessionBridge {
     }
 
     async fn create_new(&self, caller: &Caller, wanted: Option<SessionId>, newborn: Newborn) -> Result<JoinedSession> {
-        let mut params = newborn.joining.agent_params.clone();
+        let root = newborn.worktree.as_ref().map_or(&*self.0.workspace, |worktree| &worktree.root);
+        let mut params = newborn.joining.agent_params.clone().with("cwd", &root.to_string_lossy());
         if let Some(id) = &wanted {
             self.vacate(id).await?;
             params = self.host().ensure().await?.info().dialect().asking_for_id(params, id);
@@ -202,10 +212,11 @@ impl AcpSessionBridge {
         if self.is_elsewhere(id, Sought::Session).await {
             return Err(SessionError::IdTaken(id.clone()));
         }
-        let is_live = self.find_live(id).await?.is_some();
+        let has_worktree = self.0.ports.journal.details(id).await?.is_some_and(|details| details.has_worktree());
+        let is_in_use = has_worktree || self.find_live(id).await?.is_some();
         match self.0.ports.journal.session(id).await? {
-            None if !is_live => Ok(()),
-            Some(unused) if !is_live && !unused.record.is_listed() => {
+            None if !is_in_use => Ok(()),
+            Some(unused) if !is_in_use && !unused.record.is_listed() => {
                 Ok(self.0.ports.journal.delete(id, &unused.record.agent_session).await?)
             }
             _ => Err(SessionError::IdTaken(id.clone())),
@@ -230,6 +241,9 @@ impl AcpSessionBridge {
                 Err(SessionError::NotFound(_)) => {}
                 joined => return joined,
             }
+        }
+        if let Some(details) = self.0.ports.journal.details(id).await? {
+            self.0.roots.require_present(&details)?;
         }
         let Some(handle) = self.park(id).await? else {
             let keeper = if is_presentable(id) { self.keeper_of(id).await? } else { None };
@@ -266,7 +280,8 @@ impl AcpSessionBridge {
         let not_found = || SessionError::NotFound(id.clone());
         // Another workspace may be taking it over at this moment.
         let _guard = self.0.neighbours.naming.try_lock(id.clone()).ok_or_else(not_found)?;
-        let opened = match self.host().take_over(id.as_str().into(), recall, &joining.agent_params).await {
+        let params = joining.agent_params.clone().with("cwd", &self.workspace_text());
+        let opened = match self.host().take_over(id.as_str().into(), recall, &params).await {
             Err(SessionError::Agent(error)) if error.fault().is_some_and(|fault| fault.is_not_found()) => None,
             opened => opened?,
         };
@@ -274,18 +289,19 @@ impl AcpSessionBridge {
             caller,
             id.clone(),
             opened.ok_or_else(not_found)?,
-            Newborn { is_shared: false, source: None, joining },
+            Newborn { is_shared: false, source: None, worktree: None, joining },
         )
         .await
     }
 
     /// Makes a live session of one that the agent has just opened, with its first client.
     async fn adopt(&self, caller: &Caller, id: SessionId, opened: Opened, newborn: Newborn) -> Result<JoinedSession> {
-        let Newborn { is_shared, source, joining } = newborn;
+        let Newborn { is_shared, source, worktree, joining } = newborn;
         let feed = Arc::new(Feed::new(0, self.0.limits.cached_events));
         let (epoch, agents_id) = (self.0.ports.ids.uuid().into(), opened.lease.held.id.clone());
         let mut details = SessionDetails::default();
         (details.source, details.agent) = (source, Some(self.host().name.clone()));
+        details.worktree = worktree;
         let mut session = Session::new(id, epoch, agents_id, details, self.0.limits.clone(), self.0.moment(&feed));
         if is_shared {
             session.share();
@@ -310,8 +326,11 @@ impl AcpSessionBridge {
         let minted = format!("client_{}", self.0.ports.ids.uuid()).into();
         let shared = self.0.clone();
         let register = move |session: &mut Session| {
-            let source = session.details().source.clone();
+            let SessionDetails { source, worktree, .. } = session.details().clone();
             Ok(JoinedSession {
+                worktree: worktree.as_ref().map(WorktreeInfo::of),
+                worktree_state: worktree.as_ref().map(|_| "persisted-v1"),
+                current_cwd: worktree.map(|worktree| worktree.root.display().to_string()),
                 source_id: source.as_ref().and_then(|source| source.id.clone()),
                 source_type: source.map(|source| source.kind),
                 client_id: session.register(claimed, minted, membership),

@@ -126,21 +126,33 @@ impl AcpSessionBridge {
         }
         extra.remove("prompt");
         let (id, by) = (self.0.ports.ids.uuid().into(), caller.actor().clone());
-        Ok(NewPrompt { id, by, blocks, extra, deadline: None, context_loss: ContextLoss::Refused, report: None })
+        Ok(NewPrompt {
+            id,
+            by,
+            blocks,
+            extra,
+            deadline: None,
+            context_loss: ContextLoss::Refused,
+            is_guarded: false,
+            report: None,
+        })
     }
 
     async fn submit(&self, caller: &Caller, id: &SessionId, prompt: NewPrompt) -> Result<AcceptedPrompt> {
         if let Err(refusal) = caller.may(Action::Configure) {
             Box::pin(self.refuse_commands(id, &prompt.blocks, refusal)).await?;
         }
+        self.learn_turn_count(id).await?;
         let shared = self.0.clone();
         let submit = move |session: &mut Session| {
             session.check_client(&prompt.by)?;
+            shared.roots.require_present(session.details())?;
             if session.is_parked() {
                 // A refusal now is better than an accepted prompt that cannot run.
                 drop(shared.agents.place(session.details().agent.as_ref())?.host.reserve_slot()?);
             }
-            session.submit(prompt)
+            let is_guarded = shared.roots.guards(&shared.roots.of(session.details()), session.is_busy());
+            session.submit(NewPrompt { is_guarded, ..prompt })
         };
         self.run(id, submit).await
     }

@@ -102,7 +102,7 @@ impl AcpSessionBridge {
     }
 
     /// The stored session, after a live one has settled what a crash left open.
-    async fn stored(&self, id: &SessionId) -> Result<Option<StoredSession>> {
+    pub(super) async fn stored(&self, id: &SessionId) -> Result<Option<StoredSession>> {
         if let Some(handle) = self.find_live(id).await? {
             // It may have been closed just now.
             drop(handle.run(|_| Ok(())).await);

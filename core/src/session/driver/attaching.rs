@@ -18,7 +18,7 @@ impl Driver {
             Some(agent) => self.hand_to(agent),
             None => self.placement().map(drop),
         };
-        if let Err(refusal) = admitted {
+        if let Err(refusal) = admitted.and_then(|()| Ok(self.shared.roots.require_present(self.session.details())?)) {
             return waiter.give(Err(refusal));
         }
         self.waiters.push(waiter);
@@ -56,11 +56,14 @@ impl Driver {
     }
 
     pub(super) fn reopen(&mut self, context_loss: ContextLoss) {
-        let (shared, mailbox, params) = (self.shared.clone(), self.mailbox.clone(), self.params.clone());
+        let (shared, mailbox) = (self.shared.clone(), self.mailbox.clone());
+        let params = self.params.clone().with("cwd", &shared.roots.of(self.session.details()).to_string_lossy());
+        let presence = shared.roots.require_present(self.session.details());
         let (id, agents_id) = (self.session.id().clone(), self.session.record().agent_session.clone());
         let agent = self.heir.clone().or_else(|| self.session.details().agent.clone());
         let recall = mem::replace(&mut self.recall, Recall::Resume);
         let reopened = async move {
+            presence?;
             let Placement { host, is_stand_in } = shared.agents.place(agent.as_ref())?;
             let claimant = shared.ports.journal.claimant(&host.name, &agents_id).await?;
             let agent_session = claimant.is_none_or(|claimant| claimant == id).then_some(agents_id);

@@ -4,6 +4,7 @@
 //! answers come through a router that may itself be waiting for this task to take what it has sent.
 
 mod attaching;
+mod guarding;
 mod known_calls;
 mod overwrites;
 mod requests;
@@ -125,6 +126,7 @@ impl Driver {
         {
             self.accept(input);
         }
+        self.close_forsaken_guard().await;
         let outcome = self.commit().await;
         if let Err(error) = &outcome {
             self.session.roll_back(checkpoint, error);
@@ -229,6 +231,8 @@ impl Driver {
             match effect {
                 Effect::Send { generation, message } => self.send(generation, message),
                 Effect::Reopen(context_loss) => self.reopen(context_loss),
+                Effect::OpenGuard(turn) => self.open_guard(turn),
+                Effect::CloseGuard(prompt) => self.close_guard(prompt),
                 Effect::Release => self.lease = None,
                 // Whoever asked for the outcome may have left.
                 Effect::Report { to, outcome } => drop(to.try_send(outcome)),

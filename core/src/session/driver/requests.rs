@@ -37,7 +37,7 @@ impl Driver {
                 None => agent.respond(call, Err(Refusal::BadParams("expected a toolCall and its options".to_owned()))),
             },
             AgentMessage::READ_FILE | AgentMessage::WRITE_FILE => {
-                let (gate, root) = (self.shared.gate.clone(), self.shared.workspace.clone());
+                let (gate, root) = (self.shared.gate.clone(), self.shared.roots.of(self.session.details()));
                 let files = AgentFiles::new(gate, root, self.session.id().clone(), self.session.acting_for());
                 tokio::spawn(async move {
                     let outcome = if method == AgentMessage::READ_FILE {
@@ -64,7 +64,8 @@ impl Driver {
     }
 
     async fn accept_permission_request(&mut self, call: RawJson, mut tool: ToolRequest) {
-        let (filesystems, ctx) = (&*self.shared.gate.ports.filesystems, self.shared.own_context());
+        let (filesystems, ctx) =
+            (&*self.shared.gate.ports.filesystems, self.shared.own_context(self.session.details()));
         tool.tool_call = self.known_calls.complete(&tool.tool_call);
         let facts = Facts::of(&tool.tool_call, filesystems, &ctx).await;
         let ruling = self.shared.rules.decide(&facts).filter(|_| !tool.is_question());

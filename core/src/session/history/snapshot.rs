@@ -90,7 +90,7 @@ impl History {
     }
 
     /// The turns that began up to the event `last`. This reads them all.
-    pub(super) async fn count_turns(&self, mut last: u64) -> Result<u64, StorageError> {
+    pub(in crate::session) async fn count_turns(&self, mut last: u64) -> Result<u64, StorageError> {
         let mut count = 0;
         while last > 0 {
             let span = self.span_ending_at(last).await?;

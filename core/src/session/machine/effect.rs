@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use acpd_ports::{PromptId, RawJson};
+use acpd_ports::{PromptId, RawJson, TurnMark};
 use tokio::sync::mpsc;
 
 use super::{agent_state::Setting, ending::TurnOutcome, vote::Vote};
@@ -30,6 +30,10 @@ pub(in crate::session) enum Effect {
         generation: Generation,
         message: ForAgent,
     },
+    /// Wait until the files are free, make the first checkpoint, then call `guard_opened`.
+    OpenGuard(TurnMark),
+    /// Make the second checkpoint, then call `guard_closed`.
+    CloseGuard(PromptId),
     /// Give the session in the agent back.
     Release,
     Report {

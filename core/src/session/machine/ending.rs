@@ -44,6 +44,7 @@ impl Interruption {
             SessionError::ReloadRefused(_) => "reload_failed",
             SessionError::ModeNotRestored { .. } => "mode_not_restored",
             SessionError::AgentMismatch(_) => "agent_mismatch",
+            SessionError::Change(_) => "worktree_missing",
             SessionError::Storage(_) => "state_unavailable",
             SessionError::TooManySessions { .. } => "session_limit_exceeded",
             SessionError::ShuttingDown => "daemon_shutdown",

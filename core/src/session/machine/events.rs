@@ -26,6 +26,11 @@ pub(in crate::session) enum Event<'a> {
         code: &'a str,
         started: bool,
     },
+    CheckpointFailed {
+        session_id: SessionId,
+        prompt_id: &'a PromptId,
+        error: &'a str,
+    },
     PromptCancelled {
         session_id: SessionId,
     },

@@ -11,6 +11,7 @@ mod closing;
 mod effect;
 mod ending;
 mod events;
+mod guard;
 mod interruption;
 mod listening;
 mod naming;
@@ -50,7 +51,7 @@ pub(super) use prompt::{NewPrompt, listed_text};
 use tokio::time::Instant;
 pub(super) use update::{Hint, Update, UpdateKind, addressed_to};
 pub(super) use views::OpenTurn;
-pub use views::{PendingInteraction, PendingPrompt, SessionSummary, WaitingRequest};
+pub use views::{PendingInteraction, PendingPrompt, SessionSummary, WaitingRequest, WorktreeInfo};
 pub use vote::{Outcome, PermissionOption, Vote};
 
 use super::{SessionLimits, Signal};
@@ -65,6 +66,10 @@ pub(super) struct Session {
     /// Changes of mode or model that a client has under way. Each publishes its own event.
     switches: u32,
     told_editors: ToldEditors,
+    /// The end of the running turn, while its second checkpoint is made.
+    held_ending: Option<ending::Ending>,
+    /// A turn that has ended without waiting for its second checkpoint.
+    unguarded_end: Option<PromptId>,
     effects: Vec<Effect>,
     now: Moment,
     last_activity: Instant,
@@ -169,6 +174,8 @@ impl Session {
             attachment: Attachment::Parked,
             settled: VecDeque::new(),
             switches: 0,
+            held_ending: None,
+            unguarded_end: None,
             effects: Vec::new(),
             now,
             last_activity: now.instant,

@@ -20,6 +20,8 @@ pub(in crate::session) struct NewPrompt {
     pub extra: RawObject,
     pub deadline: Option<Duration>,
     pub context_loss: ContextLoss,
+    /// Its files may get checkpoints, or be in the middle of a change that it must wait for.
+    pub is_guarded: bool,
     pub report: Option<mpsc::Sender<TurnOutcome>>,
 }
 
@@ -39,7 +41,19 @@ pub(super) struct Prompt {
     pub queued_at: Timestamp,
     pub deadline: Option<Instant>,
     pub context_loss: ContextLoss,
+    pub guard: Guard,
     pub report: Option<mpsc::Sender<TurnOutcome>>,
+}
+
+/// How far a prompt is with the checkpoints around its turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Guard {
+    /// It has none, or is done with them.
+    Off,
+    Due,
+    Opening,
+    Open,
+    Closing,
 }
 
 pub(super) struct Content {

@@ -1,8 +1,9 @@
 //! The prompt queue. One turn runs at a time.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use acpd_ports::{Actor, OpenPrompt, PromptId, RawJson};
+use serde_json::json;
 
 use super::{
     Session,
@@ -11,7 +12,7 @@ use super::{
     ending::Ending,
     events::{Event, QueueExit, UserChunk},
     naming::as_name,
-    prompt::{AcceptedPrompt, Content, NewPrompt, Prompt, Turn, listed_text},
+    prompt::{AcceptedPrompt, Content, Guard, NewPrompt, Prompt, Turn, listed_text},
 };
 use crate::session::SessionError;
 
@@ -43,6 +44,7 @@ impl Session {
             queued_at: self.now.wall,
             deadline: time_limit.and_then(|limit| self.now.instant.checked_add(limit)),
             context_loss: new.context_loss,
+            guard: if new.is_guarded { Guard::Due } else { Guard::Off },
             report: new.report,
         };
         self.record_mut().first_prompt.get_or_insert_with(|| as_name(&prompt.content.text));
@@ -139,8 +141,10 @@ impl Session {
         }
         let Some(turn) = &self.durable.running else { return };
         match self.attachment.phase() {
+            _ if matches!(turn.prompt.guard, Guard::Opening | Guard::Closing) => {}
             None => self.wake(turn.prompt.context_loss),
             Some(Phase::Ready) if self.lapsed_mode().is_some() => self.restore_choices(self.agent_state()),
+            Some(Phase::Ready) if turn.prompt.guard == Guard::Due => self.open_guard(turn.prompt.open.id.clone()),
             Some(Phase::Ready) => self.send_prompt(),
             Some(_) => {}
         }
@@ -150,6 +154,9 @@ impl Session {
         let Some(Turn { prompt, .. }) = &mut self.durable.running else { return };
         prompt.open.started = true;
         let Content { blocks, extra, .. } = &*prompt.content;
+        let notes = mem::take(&mut self.durable.details.notes).join("\n\n");
+        let note = (!notes.is_empty()).then(|| RawJson::of(&json!({ "type": "text", "text": notes })));
+        let blocks = &Vec::from_iter(blocks.iter().chain(&note));
         let params = extra.clone().with("sessionId", &self.durable.record.agent_session).with("prompt", blocks);
         let id = prompt.open.id.clone();
         self.details_mut().is_agent_blank = false;

@@ -101,6 +101,7 @@ impl Rig {
             extra: RawObject::default(),
             deadline: deadline.map(Duration::from_secs),
             context_loss: ContextLoss::Refused,
+            is_guarded: false,
             report: None,
         }
     }
@@ -304,6 +305,20 @@ async fn a_prompt_fails_rather_than_run_in_another_mode() {
     let (generation, refusal) = (rig.generation, AgentError::Exited(AgentExit::default().into()));
     rig.step(|session| session.restored(generation, vec![(plan, Err(refusal))]));
     assert_eq!((rig.sent().len(), rig.count(&["turn_error"], "code")["mode_not_restored"]), (0, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_guarded_turn_waits_for_both_checkpoints_and_keeps_its_answer() {
+    let mut rig = Rig::new(SessionLimits::default());
+    let prompt = NewPrompt { is_guarded: true, ..rig.new_prompt(None) };
+    let id = rig.step(|session| session.submit(prompt)).unwrap().prompt_id;
+    assert_eq!(rig.sent(), []);
+    assert!(rig.step(|session| session.guard_opened(&id, &Ok(true))));
+    rig.answer(&id);
+    assert_eq!((rig.sent().len(), rig.types().as_str()), (1, "session_update"));
+
+    rig.step(|session| session.agent_exited(AgentExit::default()));
+    assert_eq!((rig.types().as_str(), rig.session.take_unguarded_end()), ("session_update turn_complete", Some(id)));
 }
 
 proptest! {

@@ -9,7 +9,7 @@ use super::{
     effect::{Effect, ForAgent},
     ending::{Ending, Interruption, TurnOutcome},
     events::{Event, QueueExit},
-    prompt::{CANCEL_GRACE, Turn},
+    prompt::{CANCEL_GRACE, Guard, Turn},
 };
 use crate::session::SessionError;
 
@@ -24,13 +24,16 @@ impl Session {
         }
         self.attachment.enter(Phase::Ready);
         if let Some(turn) = &self.durable.running {
-            self.end_turn(match answer {
-                _ if turn.removed => Ending::Cancelled,
-                Ok(result) => Ending::Answered(result),
-                // Many agents report the abort that a cancel causes as an error.
-                Err(_) if turn.give_up_at.is_some() => Ending::Cancelled,
-                Err(error) => Ending::Failed(Interruption::Error(error.into())),
-            });
+            self.end_turn_guarded(
+                id,
+                match answer {
+                    _ if turn.removed => Ending::Cancelled,
+                    Ok(result) => Ending::Answered(result),
+                    // Many agents report the abort that a cancel causes as an error.
+                    Err(_) if turn.give_up_at.is_some() => Ending::Cancelled,
+                    Err(error) => Ending::Failed(Interruption::Error(error.into())),
+                },
+            );
         }
         self.advance();
     }
@@ -58,6 +61,11 @@ impl Session {
 
     pub(super) fn end_turn(&mut self, ending: Ending) {
         let Some(Turn { prompt, began, give_up_at, .. }) = self.durable.running.take() else { return };
+        // An answer that the agent has given outranks whatever happens while its checkpoint is made.
+        let ending = self.held_ending.take().filter(|_| prompt.guard == Guard::Closing).unwrap_or(ending);
+        if matches!(prompt.guard, Guard::Open | Guard::Closing) {
+            self.unguarded_end = Some(prompt.open.id.clone());
+        }
         if let Some(Phase::Working(_)) = self.attachment.phase() {
             let give_up_at = give_up_at.unwrap_or(self.now.instant + CANCEL_GRACE);
             self.attachment.enter(Phase::Draining { prompt: prompt.open.clone(), give_up_at });

@@ -2,7 +2,7 @@
 
 use acpd_ports::{
     AgentName, ClientId, PromptId, RawJson, RawObject, RequestId, SessionDetails, SessionId, SessionRecord, Timestamp,
-    TurnError, WorkspaceId,
+    TurnError, WorkspaceId, Worktree,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,9 +44,32 @@ pub struct SessionSummary {
     /// Null if it is not known which agent has the session.
     #[serde(default)]
     pub agent: Option<AgentName>,
+    /// It stays after the worktree is discarded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeInfo>,
     /// Why the session cannot be read. It can still be deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WorktreeInfo {
+    pub slug: String,
+    pub path: String,
+    pub branch: String,
+    /// Null if HEAD was detached.
+    pub base_branch: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discarded: bool,
+}
+
+impl WorktreeInfo {
+    pub(in crate::session) fn of(worktree: &Worktree) -> Self {
+        let Worktree { slug, path, branch, base_branch, is_discarded, .. } = worktree.clone();
+        Self { slug, path: path.display().to_string(), branch, base_branch, discarded: is_discarded }
+    }
 }
 
 /// An open request: an `action` to approve, or `questions` to answer.
@@ -117,6 +140,7 @@ impl SessionSummary {
             source_id: None,
             workspace_id: None,
             agent: None,
+            worktree: None,
             error: None,
         }
     }
@@ -133,6 +157,7 @@ impl SessionSummary {
             display_name: record.display_name.clone(),
             first_prompt: record.first_prompt.clone(),
             agent: details.agent.clone(),
+            worktree: details.worktree.as_ref().map(WorktreeInfo::of),
             source_type: details.source.as_ref().map(|source| source.kind.clone()),
             source_id: details.source.as_ref().and_then(|source| source.id.clone()),
             ..Self::stored(session_id, workspace, record.created_at)

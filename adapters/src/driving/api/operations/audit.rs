@@ -1,6 +1,6 @@
 //! The audit trail.
 
-use acpd_ports::{AuditDetails, AuditEntry, AuditView, AuditedToken, PermissionDetail};
+use acpd_ports::{AuditDetails, AuditEntry, AuditView, AuditedToken, PermissionDetail, RawJson, RawObject};
 
 use super::*;
 
@@ -34,7 +34,10 @@ struct AuditEntries {
 #[schemars(rename = "AuditEntry")]
 struct Entry {
     #[serde(flatten)]
-    entry: AuditEntry,
+    #[schemars(with = "Described")]
+    entry: RawObject,
+    #[serde(rename = "sessionId", skip_serializing_if = "Option::is_none")]
+    session_id: Option<SessionId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     permission: Option<Permission>,
     /// The token that was created or revoked.
@@ -51,12 +54,29 @@ struct Permission {
     paths: Vec<String>,
 }
 
+/// An [`AuditEntry`], whose `operation` may also be `merge`, `sync`, `discard`, `rewind` or `redo`.
+#[derive(JsonSchema)]
+#[schemars(transform = any_operation)]
+#[expect(dead_code, reason = "it only describes the entry")]
+struct Described {
+    #[serde(flatten)]
+    entry: AuditEntry,
+}
+
+fn any_operation(schema: &mut schemars::Schema) {
+    if let Some(operation) = schema.pointer_mut("/properties/operation") {
+        *operation = serde_json::json!({ "type": "string" });
+    }
+}
+
 impl Entry {
     fn of((mut entry, details): (AuditEntry, AuditDetails)) -> Self {
         // Format 1 kept only the first path.
         let paths = if details.paths.is_empty() { Vec::from_iter(entry.record.path.clone()) } else { details.paths };
         let permission = entry.record.permission.take().map(|detail| Permission { detail, paths });
-        Self { entry, permission, token: details.token }
+        let entry: RawObject = RawJson::of(&entry).parse().unwrap_or_default();
+        let entry = entry.with_optional("operation", details.action);
+        Self { entry, session_id: details.session_id, permission, token: details.token }
     }
 }
 

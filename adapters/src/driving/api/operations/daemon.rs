@@ -20,8 +20,10 @@ const FEATURES: &str = "health capabilities session_create session_scope_overrid
     workspace_mcp workspace_mcp_restart workspace_skills workspace_providers workspace_env workspace_preflight auth_device_flow \
     workspace_qualified_rest_core workspace_qualified_acp workspace_persisted_transcript workspace_session_export \
     workspace_session_metadata";
+/// A daemon that was built around one given workspace lacks these.
 const WORKSPACE_FEATURES: &str = "multi_workspace_sessions dynamic_workspace_registration \
-    persistent_workspace_registration workspace_display_name workspace_runtime_removal";
+    persistent_workspace_registration workspace_display_name workspace_runtime_removal \
+    session_worktree_persistence_v1 session_rewind";
 
 pub(super) fn declare(catalog: &mut Catalog) {
     let get = |route, id, summary| Operation::new(route, id, Read, summary).area(Area::Daemon);

@@ -2,6 +2,7 @@
 
 mod audit;
 mod auth;
+mod changes;
 mod console;
 mod controls;
 mod daemon;
@@ -48,6 +49,7 @@ pub(crate) fn catalog() -> &'static Catalog {
             events::declare,
             controls::declare,
             history::declare,
+            changes::declare,
             files::declare,
             subagents::declare,
             memory::declare,

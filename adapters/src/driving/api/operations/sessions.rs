@@ -2,12 +2,13 @@
 
 use acpd_core::daemon::SessionFilter;
 use acpd_core::session::{
-    CreateSession, Deletions, Heartbeat, JoinedSession, Joining, ListRequest, Metadata, OpenOptions, SessionPage,
+    CreateSession, Fate, Heartbeat, JoinedSession, Joining, ListRequest, Metadata, OpenOptions, SessionPage,
     SessionSummary, parse_source,
 };
-use acpd_ports::{AgentName, RawJson};
+use acpd_ports::{AgentName, RawJson, RawObject};
 
 use super::*;
+use crate::driving::wire::Problem;
 
 pub(super) fn declare(catalog: &mut Catalog) {
     let op = Operation::new;
@@ -67,14 +68,31 @@ pub(super) fn declare(catalog: &mut Catalog) {
 struct Wishes {
     /// By default the first of `GET /agents`.
     agent: Option<String>,
+    /// The session is always a new one then, and works in a git worktree of its own.
+    #[schemars(with = "Option<NewWorktree>")]
+    worktree: Option<RawJson>,
     #[schemars(pattern("^[a-z][a-z0-9_-]{0,63}$"))]
     source_type: Option<String>,
     #[schemars(length(min = 1, max = 256))]
     source_id: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct NewWorktree {
+    /// Names its folder, and its branch `worktree-SLUG`. By default acpd makes one.
+    slug: Option<String>,
+}
+
+/// Parsed apart, since serde would take a list for the object.
+fn slug_of(worktree: &RawJson) -> Result<Option<String>, Failure> {
+    let parsed = worktree.parse::<NewWorktree>().ok().filter(|_| worktree.as_str().starts_with('{'));
+    Ok(parsed
+        .ok_or_else(|| Failure::input("worktree", "worktree: expected an object, with a string as its slug"))?
+        .slug)
+}
+
 async fn create(call: DaemonCall, _: Nothing, body: Halves<CreateSession, Wishes>) -> Reply<JoinedSession> {
-    let (mut request, Wishes { agent, source_type, source_id }): (CreateSession, _) = body.parse()?;
+    let (mut request, Wishes { agent, worktree, source_type, source_id }): (CreateSession, _) = body.parse()?;
     let view = match request.cwd.take() {
         Some(cwd) => call.view().only(&call.view().id_at(&cwd).await?),
         None => call.view().clone(),
@@ -83,6 +101,7 @@ async fn create(call: DaemonCall, _: Nothing, body: Halves<CreateSession, Wishes
     let call = call.at(site);
     let mut options = OpenOptions::default();
     options.source = parse_source(source_type, source_id)?;
+    options.worktree = worktree.as_ref().map(slug_of).transpose()?;
     ok(call.site.bridge.create_with(&call.caller, request, Joining::registered(), options).await?)
 }
 
@@ -100,8 +119,8 @@ struct Restore {
 impl Restore {
     async fn find(self, call: DaemonCall, session: &SessionId) -> Result<(Call, OpenOptions), Failure> {
         let expected = match &self.cwd {
-            Some(cwd) => Some(call.view().id_at(cwd).await?),
-            None => None,
+            Some(cwd) if !call.view().is_root_of(session, cwd).await => Some(call.view().id_at(cwd).await?),
+            _ => None,
         };
         let site = call.view().site_of(session, expected.as_ref(), Need::Folder).await?;
         let mut options = OpenOptions::default();
@@ -235,8 +254,29 @@ async fn list_all(call: DaemonCall, query: Everywhere, _: Nothing) -> Reply<Sess
 struct Delete {
     #[schemars(length(min = 1, max = 1000))]
     session_ids: Vec<SessionId>,
+    /// Also those whose worktrees have unmerged work.
+    force: Option<bool>,
 }
 
-async fn delete(call: DaemonCall, _: Nothing, Delete { session_ids }: Delete) -> Reply<Deletions> {
-    ok(call.view().delete_sessions(session_ids).await?)
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Deletions {
+    removed: Vec<SessionId>,
+    not_found: Vec<SessionId>,
+    /// Each is an error's body, with `sessionId`.
+    errors: Vec<RawObject>,
+}
+
+async fn delete(call: DaemonCall, _: Nothing, Delete { session_ids, force }: Delete) -> Reply<Deletions> {
+    let mut deletions = Deletions::default();
+    for (id, fate) in call.view().delete_sessions(session_ids, force == Some(true)).await? {
+        match fate {
+            Fate::Kept(error) => {
+                deletions.errors.push(Problem::of(error.into(), Area::Session).body.with("sessionId", &id))
+            }
+            Fate::NotFound => deletions.not_found.push(id),
+            _ => deletions.removed.push(id),
+        }
+    }
+    ok(deletions)
 }
