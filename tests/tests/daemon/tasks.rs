@@ -89,7 +89,7 @@ async fn an_undo_or_redo_that_kill_9_cuts_short_leaves_whole_files_and_can_be_re
     for (command, wanted) in [("undo", "old\n"), ("redo", "new\n")] {
         let is_wanted = |setup: &Setup, name: &String| setup.read(name).unwrap() == wanted;
         let running = daemon.setup.command(&[command]).spawn().unwrap();
-        until("a restored file", async || is_wanted(&daemon.setup, &names[0]).then_some(())).await;
+        until("a restored file", async || names.iter().find(|name| is_wanted(&daemon.setup, name))).await;
         let setup = daemon.kill().await;
         Setup::finish(running).await;
         assert!(names.iter().all(|name| ["old\n", "new\n"].contains(&setup.read(name).unwrap().as_str())));
