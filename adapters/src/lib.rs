@@ -13,10 +13,13 @@ mod this_process;
 
 pub use driven::{
     checkpoints::SqliteCheckpoints,
-    child::{AGENT_MARK, CommandLauncher, ConfiguredLauncher, TOKEN_VARIABLES},
+    child::{AGENT_MARK, CommandLauncher, ConfiguredLauncher, Invocation, ProcessLauncher},
     fs::ConfinedFileSystems,
     git::GitProgram,
+    keeper::{Keepers, KeepingLauncher, be_keeper},
     oauth::{OAuthProvider, http_client, is_loopback},
+    programs::TOKEN_VARIABLES,
+    sandbox::{OwnPaths, Sandbox, SandboxSettings, SandboxedLauncher},
     sqlite::{OpenError, SqliteStore},
     system::{RandomIds, SystemClock, ThisHost},
     worktrees::GitWorktrees,

@@ -58,6 +58,15 @@ pub struct Daemon {
     retention: Option<Duration>,
 }
 
+/// What becomes of the running turns when a daemon stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    EndAgents,
+    /// An agent with a keeper and a running turn works on for the next daemon.
+    HandOver,
+}
+
 impl Ports {
     /// The adapters that the binary uses.
     pub fn standard(agent: CommandLauncher, store: &SqliteStore, filesystems: ConfinedFileSystems) -> Self {
@@ -143,15 +152,27 @@ impl Daemon {
 
     /// Serves until `stop` resolves, then ends every turn, the agents and the connections.
     pub async fn run(self, stop: impl Future<Output = ()>) {
+        let stop = async {
+            stop.await;
+            Stop::EndAgents
+        };
+        self.run_until(stop).await;
+    }
+
+    /// As [`Self::run`], but `stop` tells what becomes of the agents.
+    pub async fn run_until(self, stop: impl Future<Output = Stop>) {
         let Self { server, workspaces, retention } = self;
         let upkeep = tokio::spawn({
             let workspaces = workspaces.clone();
             async move { workspaces.keep_up(retention).await }
         });
         let shut_down = async {
-            stop.await;
+            let stop = stop.await;
             upkeep.abort();
-            workspaces.shutdown().await;
+            match stop {
+                Stop::EndAgents => workspaces.shutdown().await,
+                Stop::HandOver => workspaces.hand_over().await,
+            }
         };
         server.run(shut_down).await;
     }

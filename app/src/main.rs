@@ -20,6 +20,10 @@ use client::Client;
 const MAX_BLOCKING_THREADS: usize = 8;
 
 fn main() -> ExitCode {
+    // A keeper lives for hours, and the parser of commands would leave it with more memory than it needs.
+    if std::env::args_os().skip(1).eq(["keeper"]) {
+        return if be_keeper().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
     let cli = match Cli::try_parse_from(cli::with_marked_text(std::env::args_os())) {
         Ok(cli) => cli,
         Err(error) if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
@@ -44,11 +48,17 @@ fn main() -> ExitCode {
     }
 }
 
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().max_blocking_threads(MAX_BLOCKING_THREADS).enable_all().build()
+}
+
+fn be_keeper() -> io::Result<()> {
+    serve::return_large_buffers();
+    runtime()?.block_on(acpd_adapters::be_keeper())
+}
+
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .max_blocking_threads(MAX_BLOCKING_THREADS)
-        .enable_all()
-        .build()?;
+    let runtime = runtime()?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Prompt(options) => return Box::pin(commands::prompt(options)).await,

@@ -1,15 +1,24 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{FileError, LossyText, RawJson, RawObject};
+use crate::{FileError, KeeperId, LossyText, RawJson, RawObject};
 
 /// Starts the agent's process.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait AgentLauncher: Send + Sync {
     async fn launch(&self) -> Result<AgentProcess, AgentError>;
+
+    /// Whether the agent could write to this real path by itself. The default confines nothing.
+    async fn may_write(&self, _path: &Path) -> bool {
+        true
+    }
+
+    /// What may help if the agent exits before its handshake.
+    fn advice(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 pub struct AgentProcess {
@@ -18,7 +27,6 @@ pub struct AgentProcess {
 }
 
 /// The way to one agent process.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait ChildChannel: Send + Sync {
     /// Queues `message` in call order and never waits. A full queue is [`AgentError::NotReading`].
@@ -29,14 +37,60 @@ pub trait ChildChannel: Send + Sync {
 
     /// Asks the agent to end, and resolves once it and all its descendants are gone.
     async fn terminate(&self, grace: Duration);
+
+    /// `None` if the process ends with the daemon.
+    fn keeper(&self) -> Option<Arc<dyn Keeper>> {
+        None
+    }
+}
+
+/// It holds the pipes of one agent process while daemons come and go.
+///
+/// It takes a message whole or not at all, and keeps the agent's output until it is told to forget it. A *position*
+/// is a place in that output.
+pub trait Keeper: Send + Sync {
+    fn id(&self) -> &KeeperId;
+
+    /// As [`ChildChannel::send`]. A later daemon finds `proof` exactly if the keeper has the message.
+    fn send_with(&self, message: ToAgent, proof: Proof) -> Result<(), AgentError>;
+
+    /// Whether all that was sent would reach the agent even if the daemon died now.
+    fn has_all(&self) -> bool;
+
+    /// Drops the proof of that route's letters.
+    fn forget_route(&self, route: u64);
+
+    /// No later daemon needs the output up to `position`. `u64::MAX`, after the exit, removes all that was kept.
+    fn forget_through(&self, position: u64);
+
+    /// Leaves the agent to the next daemon. From then on nothing is sent, read, forgotten or ended.
+    fn leave(&self);
+}
+
+/// What a keeper remembers of a message that it has taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    /// A prompt, cancel or vote that the journal holds. `route` is the call that opened its session.
+    Letter { route: u64, number: u64 },
+    /// The answer to the request at this position.
+    Answer { position: u64 },
 }
 
 /// All that one agent process says, in one order.
-#[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait AgentOutput: Send {
     /// The messages that have arrived, at least one. The exit comes after all that the agent wrote.
     async fn next(&mut self) -> Result<Vec<FromAgent>, AgentExit>;
+
+    /// Under a [`Keeper`]: the position of each message that [`Self::next`] has last given, which may then be none.
+    fn positions(&self) -> &[u64] {
+        &[]
+    }
+
+    /// Under a [`Keeper`]: the position of the last line that was read, message or not.
+    fn read_through(&self) -> u64 {
+        0
+    }
 }
 
 #[derive(Debug, PartialEq)]

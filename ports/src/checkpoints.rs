@@ -26,6 +26,9 @@ pub trait CheckpointStore: Send + Sync {
     /// Stores them again. After a failure the turn is not kept. It does nothing for a turn that is not open.
     async fn end_turn(&self, session: &SessionId, prompt: &PromptId) -> Result<(), ChangeError>;
 
+    /// The turn has outlived the last daemon, so [`Self::end_turn`] is still to come. It counts as cut short.
+    async fn resume_turn(&self, session: &SessionId, prompt: &PromptId) -> Result<(), ChangeError>;
+
     async fn ledger(&self, session: &SessionId) -> Result<Ledger, ChangeError>;
 
     async fn changes(&self, list: ListId) -> Result<Vec<FileTransition>, ChangeError>;

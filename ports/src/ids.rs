@@ -49,6 +49,8 @@ text_id! {
     WorkspaceId,
     /// The name by which clients choose an agent.
     AgentName,
+    /// Tells one keeper, and so one process of an agent, from all others.
+    KeeperId,
 }
 
 impl TokenName {

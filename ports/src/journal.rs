@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
 
@@ -36,6 +36,11 @@ pub trait EventJournal: Send + Sync {
     /// The details of the session's last step that had some. The default knows none.
     async fn details(&self, _session: &SessionId) -> Result<Option<SessionDetails>, StorageError> {
         Ok(None)
+    }
+
+    /// All that the session's steps have put in its stash, by name. The default keeps none.
+    async fn stash(&self, _session: &SessionId) -> Result<HashMap<String, RawJson>, StorageError> {
+        Ok(HashMap::new())
     }
 
     /// Consecutive events that include `event`, for reading from the end. The default starts at that event.
@@ -119,6 +124,16 @@ pub struct Step {
     pub agent: Option<AgentName>,
     /// One for each of the commit's decisions.
     pub decision_details: Vec<AuditDetails>,
+    /// They apply in this order.
+    pub stash: Vec<StashChange>,
+}
+
+/// A session's stash holds what the next daemon needs to go on with a kept agent. Each part is written on its own.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StashChange {
+    Put { name: String, value: RawJson },
+    Remove { name: String },
+    Clear,
 }
 
 #[derive(Clone, Debug)]

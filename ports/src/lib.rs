@@ -18,6 +18,7 @@ mod git;
 mod ids;
 mod journal;
 mod json;
+mod kept;
 mod listing;
 #[cfg(feature = "mocks")]
 mod mocks;
@@ -43,6 +44,7 @@ pub use git::*;
 pub use ids::*;
 pub use journal::*;
 pub use json::*;
+pub use kept::*;
 pub use listing::*;
 #[cfg(feature = "mocks")]
 pub use mocks::*;

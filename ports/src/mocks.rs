@@ -8,6 +8,35 @@ use mockall::mock;
 use crate::*;
 
 mock! {
+    pub AgentLauncher {}
+
+    #[async_trait]
+    impl AgentLauncher for AgentLauncher {
+        async fn launch(&self) -> Result<AgentProcess, AgentError>;
+    }
+}
+
+mock! {
+    pub ChildChannel {}
+
+    #[async_trait]
+    impl ChildChannel for ChildChannel {
+        fn send(&self, message: ToAgent) -> Result<(), AgentError>;
+        fn stderr_tail(&self) -> String;
+        async fn terminate(&self, grace: Duration);
+    }
+}
+
+mock! {
+    pub AgentOutput {}
+
+    #[async_trait]
+    impl AgentOutput for AgentOutput {
+        async fn next(&mut self) -> Result<Vec<FromAgent>, AgentExit>;
+    }
+}
+
+mock! {
     pub EventJournal {}
 
     #[async_trait]

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 
 use crate::{
     AgentLauncher, AgentName, AuditLog, CheckpointStore, EventJournal, FileSystemFactory, GitRepository, HostInfo,
-    StorageError, WorkspaceFileSystem, Worktrees,
+    KeptAgents, StorageError, WorkspaceFileSystem, Worktrees,
 };
 
 /// Gives a daemon its workspaces. Every `root` is a real path, though its folder may be gone.
@@ -58,6 +58,7 @@ pub struct WorkspaceAdapters {
     /// `filesystems` must then serve a request at the root of each.
     pub worktrees: Option<Arc<dyn Worktrees>>,
     pub checkpoints: Option<Arc<dyn CheckpointStore>>,
+    pub kept_agents: Option<Arc<dyn KeptAgents>>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -68,6 +69,9 @@ pub enum ClaimError {
     InUse(String),
     #[error("{0}")]
     Unusable(String),
+    /// This daemon must not serve that folder.
+    #[error("{0}")]
+    Refused(String),
 }
 
 /// The workspaces that return at each start. Once its call has returned, a change outlasts the daemon.
@@ -97,7 +101,7 @@ impl WorkspaceAdapters {
         filesystems: Arc<dyn FileSystemFactory>,
         git: Arc<dyn GitRepository>,
     ) -> Self {
-        Self { journal, audit, filesystems, git, worktrees: None, checkpoints: None }
+        Self { journal, audit, filesystems, git, worktrees: None, checkpoints: None, kept_agents: None }
     }
 }
 

@@ -5,12 +5,12 @@ use std::{
     io::{self, Read, Seek, Write},
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 use acpd_ports::{ChangeError, ChangeErrorKind};
 
-use super::child::TOKEN_VARIABLES;
+use super::programs;
 
 pub(super) type Result<T> = std::result::Result<T, ChangeError>;
 
@@ -90,9 +90,9 @@ impl Git {
         // Files, and not pipes: nothing can block, and git finishes a write even if the daemon is killed.
         let (mut stdin, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         stdin.write_all(input).and_then(|()| stdin.rewind())?;
-        let mut command = Command::new("git");
+        let mut command = programs::command("git");
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(["--no-optional-locks", "--no-pager"]);
-        for name in TOKEN_VARIABLES.iter().chain(&FOREIGN_VARIABLES) {
+        for name in FOREIGN_VARIABLES {
             command.env_remove(name);
         }
         command.args(args).current_dir(&self.folder).envs([("LC_ALL", "C"), ("GIT_TERMINAL_PROMPT", "0")]);

@@ -58,8 +58,8 @@ impl HostInfo for ThisHost {
 impl HostInfo for ConfiguredLauncher {
     /// Of a variable of its own, only the presence is told.
     fn variable(&self, name: &str) -> Option<String> {
-        match self.env.iter().find(|(own, _)| own == name) {
-            Some((_, value)) => (!value.is_empty()).then(|| "(set for this agent)".to_owned()),
+        match self.0.env.iter().find(|(own, _)| own == name) {
+            Some(_) => self.0.variable(name).map(|_| "(set for this agent)".to_owned()),
             None => variable(name),
         }
     }
@@ -69,7 +69,7 @@ impl HostInfo for ConfiguredLauncher {
     }
 
     fn agent_program(&self) -> Result<String, String> {
-        self.command.locate_with(&self.env).map(|path| path.display().to_string())
+        self.0.locate().map(|path| path.display().to_string())
     }
 
     fn kernel_confines_paths(&self) -> bool {

@@ -3,11 +3,15 @@
 use std::{
     fs,
     io::{BufRead, BufReader},
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
 };
 
+use acpd::Stop;
+use acpd_adapters::Keepers;
 use anyhow::{Context, anyhow, bail};
+use futures_util::future::join_all;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{Instant, sleep};
 
@@ -15,7 +19,10 @@ use super::{
     daemon::{Folder, Order, Report},
     files::{Files, Settings},
 };
-use crate::terminal::{self, YELLOW};
+use crate::{
+    state::StateFolder,
+    terminal::{self, YELLOW},
+};
 
 /// Far above the time that it gives its agents and clients.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
@@ -49,10 +56,21 @@ pub(super) fn start(files: &Files, settings: Settings, folder: Folder) -> anyhow
     }
 }
 
-/// Returns once it has ended. It ends its agents first.
-pub(super) async fn stop(pid: u32) -> anyhow::Result<()> {
+/// Ends the agents of every workspace that no daemon serves, and tells whether there were any.
+pub(super) async fn end_kept_agents(state_root: &Path) -> bool {
+    let end_in = async |folder: PathBuf| {
+        let keepers = Keepers::new(&folder, Vec::new());
+        let held = keepers.exist().then(|| StateFolder::lock(&folder, "serves it").ok()).flatten();
+        held.is_some() && keepers.end_all().await
+    };
+    let folders = fs::read_dir(state_root).into_iter().flatten().flatten().map(|entry| entry.path());
+    join_all(folders.map(end_in)).await.contains(&true)
+}
+
+/// Returns once it has ended.
+pub(super) async fn stop(pid: u32, how: Stop) -> anyhow::Result<()> {
     let process = i32::try_from(pid).ok().and_then(Pid::from_raw).context("the daemon's process is not known")?;
-    for signal in [Signal::TERM, Signal::KILL] {
+    for signal in [if how == Stop::HandOver { Signal::TERM } else { Signal::INT }, Signal::KILL] {
         let (sent, deadline) = (kill_process(process, signal), Instant::now() + STOP_PATIENCE);
         while sent.is_ok() && is_running(pid) && Instant::now() < deadline {
             sleep(POLL_PAUSE).await;

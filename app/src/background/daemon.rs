@@ -6,9 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use acpd_adapters::{RandomIds, SqliteStore};
+use acpd_adapters::SqliteStore;
 use acpd_core::daemon::{Addition, WorkspaceEntry};
-use acpd_ports::IdSource;
+use acpd_ports::WorkspaceRegistry;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     serve::{self, Assembled, Config, Flags, Home},
     state::StateFolder,
-    token::token_from,
+    token::{new_token, token_from},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -59,15 +59,15 @@ pub(crate) async fn run() -> anyhow::Result<()> {
     // It serves even if the command has gone.
     drop(writeln!(io::stdout(), "{}", serde_json::to_string(&report)?));
     let Started { daemon, store, _state, .. } = started.map_err(anyhow::Error::msg)?;
-    daemon.run(stop).await;
+    daemon.run_until(stop).await;
     tracing::info!("stopped");
     Ok(store.close().await?)
 }
 
 /// The given token, else the daemon's own, which is made if there is none yet.
 pub(super) fn token_of(flags: &Flags, settings: &mut Settings) -> String {
-    let make = || RandomIds.secret().iter().map(|byte| format!("{byte:02x}")).collect();
-    token_from(flags.network.token.as_deref()).unwrap_or_else(|| settings.own_token.get_or_insert_with(make).clone())
+    let given = token_from(flags.network.token.as_deref());
+    given.unwrap_or_else(|| settings.own_token.get_or_insert_with(new_token).clone())
 }
 
 /// False for a folder that a workspace holds already, unless it is a checkout of its own.
@@ -79,17 +79,18 @@ pub(super) fn needs_adding(folder: &str, served: &[WorkspaceEntry]) -> bool {
 }
 
 async fn start(Order { mut settings, folder, .. }: Order, files: &Files, flags: &Flags) -> anyhow::Result<Started> {
-    let config = Config::of(flags, Some(token_of(flags, &mut settings)))?;
+    let config = Config::of(flags, Some(token_of(flags, &mut settings)), &files.state_root)?;
     let mut state = StateFolder::lock(&files.folder, "runs in the background")?;
     let listener = listen(flags, &mut settings).await?;
     let store = serve::open_store(&state.journal(), &files.state_root)?;
-    let Assembled { daemon, view, address, url, warnings } =
-        serve::assemble(config, listener, &files.state_root, store.clone(), Home::Background).await?;
     let folder = match folder {
-        Folder::Wanted(folder) => Some(folder).filter(|folder| needs_adding(folder, &view.workspaces())),
-        Folder::IfThereIsNoOther(folder) => Some(folder).filter(|_| view.workspaces().is_empty()),
+        Folder::IfThereIsNoOther(_) if !store.registrations().await?.is_empty() => None,
+        Folder::Wanted(folder) | Folder::IfThereIsNoOther(folder) => Some(folder),
     };
-    if let Some(folder) = folder {
+    let home = Home::Background { newcomer: folder.as_ref().map(PathBuf::from) };
+    let Assembled { daemon, view, address, url, warnings } =
+        serve::assemble(config, listener, store.clone(), home).await?;
+    if let Some(folder) = folder.filter(|folder| needs_adding(folder, &view.workspaces())) {
         view.add(Addition::new(folder, true, None)).await?;
     }
     files.save(&settings)?;

@@ -9,8 +9,8 @@ use crate::serve::Flags;
 
 /// It stands before the agent's command line, and is the key of that.
 const COMMAND: &str = "--";
-/// They are about the command, and not about the daemon.
-const NOT_REMEMBERED: [&str; 2] = ["state-dir", "open"];
+/// They are about the command and not about the daemon, or always hold.
+const NOT_REMEMBERED: [&str; 3] = ["state-dir", "open", "keep-agents"];
 
 /// The values of each flag, with every path made absolute.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,7 +41,9 @@ impl Remembered {
             words.push(COMMAND.to_owned());
             words.extend_from_slice(command);
         }
-        Ok(Alone::try_parse_from(words)?.flags)
+        let mut flags = Alone::try_parse_from(words)?.flags;
+        flags.keep_agents = true;
+        Ok(flags)
     }
 
     pub(super) fn has_port(&self) -> bool {
@@ -69,7 +71,8 @@ impl Remembered {
 }
 
 fn values_of(arg: &Arg, matches: &ArgMatches) -> Result<Vec<String>, clap::Error> {
-    let takes_files = arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE"));
+    let takes_files =
+        arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE" || name == "PATH"));
     let mut values = Vec::new();
     for value in
         matches.get_raw(arg.get_id().as_str()).into_iter().flatten().filter(|_| arg.get_action().takes_values())

@@ -11,6 +11,7 @@ use std::{
     path::Path,
 };
 
+use acpd::Stop;
 use acpd_ports::RawObject;
 use anyhow::{Context, bail, ensure};
 use daemon::Folder;
@@ -56,14 +57,14 @@ pub(crate) async fn restart(given: GivenFlags) -> anyhow::Result<Client> {
     let former = files.settings()?;
     let mut settings = with_flags(&former, given.remembered);
     let flags = settings.flags.parse()?;
-    Config::of(&flags, Some(daemon::token_of(&flags, &mut settings)))?;
+    Config::of(&flags, Some(daemon::token_of(&flags, &mut settings)), &files.state_root)?;
 
     let running = files.address();
     if let Some(address) = &running {
         let (hostname, port) = (&flags.network.hostname, flags.network.port);
         let is_new_port = settings.flags.has_port() && address.bound.is_none_or(|bound| bound.port() != port);
         serve::listen(hostname, if is_new_port { port } else { 0 }).await?;
-        control::stop(address.pid).await?;
+        control::stop(address.pid, Stop::HandOver).await?;
     }
     let start = |settings| control::start(&files, settings, Folder::IfThereIsNoOther(here.display().to_string()));
     if let Err(error) = start(settings.clone()) {
@@ -77,10 +78,17 @@ pub(crate) async fn restart(given: GivenFlags) -> anyhow::Result<Client> {
 pub(crate) async fn down(state_dir: Option<&Path>) -> anyhow::Result<()> {
     let files = Files::in_state(state_dir)?;
     let _turn = files.folder.exists().then(|| files.take_turn()).transpose()?;
-    match files.address() {
-        Some(address) => control::stop(address.pid).await.map(|()| terminal::note(PLAIN, "The daemon has ended."))?,
-        None => terminal::note(PLAIN, "No daemon runs in the background."),
+    let running = files.address();
+    if let Some(address) = &running {
+        control::stop(address.pid, Stop::EndAgents).await?;
     }
+    let had_agents = control::end_kept_agents(&files.state_root).await;
+    let news = match running {
+        Some(_) => "The daemon has ended.",
+        None if had_agents => "No daemon runs in the background. The agents that were waiting for one have ended.",
+        None => "No daemon runs in the background.",
+    };
+    terminal::note(PLAIN, news);
     Ok(())
 }
 

@@ -23,6 +23,8 @@ struct Status {
 #[derive(Serialize, Deserialize)]
 struct About {
     background: bool,
+    #[serde(default)]
+    sandbox: bool,
     pid: u32,
     version: String,
     workspaces: Vec<WorkspaceLoad>,
@@ -60,12 +62,13 @@ async fn read(target: &Target) -> anyhow::Result<Status> {
 }
 
 fn print(Status { url, about, agents, .. }: Status) -> io::Result<()> {
-    let About { background, pid, version, workspaces } = about;
+    let About { background, sandbox, pid, version, workspaces } = about;
     let place = if background { "in the background" } else { "in the foreground" };
+    let confinement = if sandbox { " Its agents run in the sandbox." } else { "" };
     writeln!(
         io::stdout(),
         "{}\n",
-        terminal::tame(&format!("acpd {version} runs {place} at {url}, as process {pid}."))
+        terminal::tame(&format!("acpd {version} runs {place} at {url}, as process {pid}.{confinement}"))
     )?;
     let workspace_row = |WorkspaceLoad { entry, sessions, waiting }| {
         let untrusted = (!entry.trusted).then(|| "not trusted".to_owned());

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use acpd_adapters::{CommandLauncher, ConfiguredLauncher};
+use acpd_adapters::{CommandLauncher, ConfiguredLauncher, OwnPaths};
 use acpd_core::{daemon::AgentProfile, workspace::AgentFileLayout};
 use acpd_ports::AgentName;
 use anyhow::bail;
@@ -16,6 +16,12 @@ use super::{
 };
 
 const DEMO: &str = "demo";
+const XDG_FOLDERS: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+];
 
 /// In the order in which they are looked for on PATH.
 static KNOWN: [Known; 5] = [
@@ -148,6 +154,27 @@ impl Agent {
             install: self.known.filter(|_| self.table.program.is_none()).map(|known| known.install),
         };
         command.configured(self.table.env.clone(), self.table.args.clone())
+    }
+
+    /// What it may write in the sandbox, beside its workspace.
+    pub(super) fn own_paths(&self, home: &Path, workspace: &Path, state_folder: &Path) -> OwnPaths {
+        // A relative value starts at the workspace, as it does for the agent.
+        let moved = |name| self.own_variable(name).or_else(|| variable(name)).map(|path| workspace.join(path));
+        let folder = |name, default| moved(name).unwrap_or_else(|| home.join(default));
+        let mut own = OwnPaths::default();
+        own.folders = match self.name() {
+            "qwen" => vec![folder("QWEN_HOME", ".qwen")],
+            "codex" => vec![folder("CODEX_HOME", ".codex")],
+            "gemini" => vec![home.join(".gemini")],
+            "claude" => vec![folder("CLAUDE_CONFIG_DIR", ".claude")],
+            "opencode" => XDG_FOLDERS.map(|(name, default)| folder(name, default).join("opencode")).into(),
+            DEMO => vec![state_folder.join(DEMO)],
+            _ => Vec::new(),
+        };
+        if self.name() == "claude" && moved("CLAUDE_CONFIG_DIR").is_none() {
+            own.files.push(home.join(".claude.json"));
+        }
+        own
     }
 
     /// `context_file` is that of the flag, which holds for all agents.

@@ -3,7 +3,7 @@
 use std::{
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -13,23 +13,23 @@ use acpd_core::{
     access::{Access, Principal},
     daemon::{DaemonPorts, View, Workspaces},
 };
-use acpd_ports::{HostInfo, Role};
+use acpd_ports::{HostInfo, Role, WorkspaceRegistry};
 use tokio::net::TcpListener;
 
 use super::{
     config::Config,
-    provider::{Machine, Primary, Provider},
+    provider::{Primary, Provider},
 };
-use crate::state::{self, Address, StateFolder};
+use crate::state::{Address, StateFolder};
 
 /// Where a daemon keeps its named tokens and its list of workspaces.
 pub(crate) enum Home {
     /// In the first of these workspaces, whose state folder it holds already.
-    Primary {
-        workspaces: Vec<PathBuf>,
-        state: StateFolder,
+    Primary { workspaces: Vec<PathBuf>, state: StateFolder },
+    Background {
+        /// A workspace that is about to be added.
+        newcomer: Option<PathBuf>,
     },
-    Background,
 }
 
 pub(crate) struct Assembled {
@@ -46,14 +46,26 @@ pub(crate) struct Assembled {
 pub(crate) async fn assemble(
     config: Config,
     listener: TcpListener,
-    state_root: &Path,
     store: SqliteStore,
     home: Home,
 ) -> anyhow::Result<Assembled> {
-    let Config { token, http, retention, mut settings, agents, checkpoint_bytes, mut warnings } = config;
+    let Config { token, http, retention, mut settings, machine, mut warnings } = config;
+    if let Some(sandbox) = &machine.sandbox {
+        let mut roots = Vec::from_iter(store.registrations().await?.into_iter().map(|registration| registration.root));
+        if let Home::Background { newcomer } = &home {
+            roots.extend(newcomer.clone());
+        }
+        machine.check_workspaces(&roots)?;
+        sandbox.try_out().map_err(anyhow::Error::msg)?;
+    }
+    if machine.sandbox.is_some() || machine.keeping.is_some() {
+        // What the daemon has inherited must neither enter a sandbox nor outlive the daemon.
+        close_fds::set_fds_cloexec(3, &[]);
+    }
+    let (state_root, has_sandbox) = (&machine.state_root.clone(), machine.sandbox.is_some());
     let bound = listener.local_addr()?;
     let url_of = |address| format!("{}://{address}{}", http.scheme(), http.base_path);
-    let (url, is_background) = (url_of(bound), matches!(home, Home::Background));
+    let (url, is_background) = (url_of(bound), matches!(home, Home::Background { .. }));
     let address = Address {
         url: url_of(reachable(bound)),
         token: token.clone(),
@@ -67,22 +79,15 @@ pub(crate) async fn assemble(
             let primary = Primary { root: workspaces[0].clone(), state, store: store.clone() };
             (workspaces, Some(primary))
         }
-        Home::Background => (Vec::new(), None),
+        Home::Background { .. } => (Vec::new(), None),
     };
-    for agent in &agents {
-        let missing =
-            agent.launcher(fixed.first().map_or(state_root, PathBuf::as_path), state_root).agent_program().err();
+    for agent in &machine.agents {
+        let missing = agent.launcher(fixed.first().unwrap_or(state_root), state_root).agent_program().err();
         warnings.extend(missing.map(|cause| format!("the agent cannot start: {cause}")));
     }
 
     let (store, clock, ids) = (Arc::new(store), Arc::new(SystemClock), Arc::new(RandomIds));
     let metrics = Arc::new(Metrics::default());
-    let machine = Machine {
-        state_root: state_root.to_owned(),
-        worktrees_root: state::worktrees_root()?,
-        agents,
-        checkpoint_bytes,
-    };
     let provider = Arc::new(Provider::new(machine, address.clone(), primary));
     settings.state_folder = Some(state_root.to_owned());
     let ports = DaemonPorts::new(provider, store.clone(), clock.clone(), ids.clone(), metrics.clone());
@@ -91,6 +96,7 @@ pub(crate) async fn assemble(
     let access = Access::load(token.as_deref(), store.clone(), clock, ids).await?.with_audit(store);
     let mut services = DaemonServices::new(workspaces, access, metrics);
     services.is_in_background = is_background;
+    services.has_sandbox = has_sandbox;
     Ok(Assembled { daemon: Daemon::serving(listener, services, http, retention)?, view, address, url, warnings })
 }
 

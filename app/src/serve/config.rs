@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use acpd_adapters::{HttpOptions, OAuthProvider, Tls};
+use acpd_adapters::{HttpOptions, OAuthProvider, Sandbox, SandboxSettings, Tls};
 use acpd_core::{
     daemon::WorkspaceSettings,
     session::{PermissionRules, SessionLimits},
@@ -16,9 +16,11 @@ use acpd_core::{
 use anyhow::{Context, anyhow, bail, ensure};
 
 use super::{
-    agents::{self, Agent},
-    flags::{Flags, LimitFlags, NetworkFlags},
+    agents,
+    flags::{Flags, LimitFlags, NetworkFlags, SandboxFlags},
+    machine::{Keeping, Machine},
 };
+use crate::state;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -27,15 +29,14 @@ pub(crate) struct Config {
     pub(super) http: HttpOptions,
     pub(super) retention: Option<Duration>,
     pub(super) settings: WorkspaceSettings,
-    pub(super) agents: Vec<Agent>,
-    /// `None` if checkpoints are off.
-    pub(super) checkpoint_bytes: Option<u64>,
+    pub(super) machine: Machine,
     /// What is probably not as its author meant it.
     pub warnings: Vec<String>,
 }
 
 impl Config {
-    pub(crate) fn of(flags: &Flags, token: Option<String>) -> anyhow::Result<Self> {
+    /// `state_root` is the real path of the folder that holds all state folders.
+    pub(crate) fn of(flags: &Flags, token: Option<String>, state_root: &Path) -> anyhow::Result<Self> {
         ensure!(flags.network.token.as_ref().is_none_or(|token| !token.trim().is_empty()), "--token must not be empty");
         let (home, mut warnings) = (env::home_dir().unwrap_or_else(|| "/".into()), Vec::new());
         let agents = agents::chosen(flags, &home)?;
@@ -66,8 +67,27 @@ impl Config {
         let retention = flags.retain_days.and_then(unless_zero).map(|days| DAY * days);
         let checkpoint_bytes =
             (!flags.no_checkpoints).then(|| unless_zero(flags.checkpoint_max_bytes).unwrap_or(u64::MAX));
-        Ok(Self { token, http, retention, settings, agents, checkpoint_bytes, warnings })
+        let machine = Machine {
+            state_root: state_root.to_owned(),
+            worktrees_root: state::worktrees_root()?,
+            sandbox: sandbox(&flags.sandbox, &home, state_root)?,
+            keeping: flags.keep_agents.then(|| Keeping { for_at_most: milliseconds(flags.keep_timeout_ms) }),
+            home,
+            agents,
+            checkpoint_bytes,
+        };
+        Ok(Self { token, http, retention, settings, machine, warnings })
     }
+}
+
+fn sandbox(flags: &SandboxFlags, home: &Path, state_root: &Path) -> anyhow::Result<Option<Sandbox>> {
+    if !flags.sandbox {
+        return Ok(None);
+    }
+    let mut settings = SandboxSettings::new(std::path::absolute(home)?, state_root.to_owned());
+    settings.readable = flags.sandbox_read.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+    settings.writable = flags.sandbox_write.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+    Sandbox::new(settings).map(Some).map_err(anyhow::Error::msg)
 }
 
 fn limits(flags: &LimitFlags) -> SessionLimits {

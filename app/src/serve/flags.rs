@@ -54,6 +54,12 @@ pub(crate) struct Flags {
     /// The space for the checkpoints of one workspace, beyond which the oldest go; 0 is no limit
     #[arg(long, value_name = "BYTES", default_value_t = 2 << 30)]
     pub(super) checkpoint_max_bytes: u64,
+    /// Let running turns outlive the daemon, for the next one to take up; `up` always does
+    #[arg(long)]
+    pub keep_agents: bool,
+    /// End a kept agent that has had no daemon for this long; 0 is never
+    #[arg(long, value_name = "MS", default_value_t = 3_600_000)]
+    pub(super) keep_timeout_ms: u64,
     /// Open the console in a browser
     #[arg(long, conflicts_with = "no_web")]
     pub open: bool,
@@ -64,9 +70,25 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
     #[command(flatten)]
+    pub(super) sandbox: SandboxFlags,
+    #[command(flatten)]
     pub network: NetworkFlags,
     #[command(flatten)]
     pub(super) limits: LimitFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sandbox")]
+pub(crate) struct SandboxFlags {
+    /// Let agents write only in their workspace, and hide the rest of the home folder; it needs bubblewrap
+    #[arg(long)]
+    pub sandbox: bool,
+    /// Show agents this file or folder too; repeatable
+    #[arg(long, value_name = "PATH", requires = "sandbox")]
+    pub sandbox_read: Vec<PathBuf>,
+    /// Let agents write to this file or folder too; repeatable
+    #[arg(long, value_name = "PATH", requires = "sandbox")]
+    pub sandbox_write: Vec<PathBuf>,
 }
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ mod assembly;
 mod config;
 mod config_file;
 mod flags;
+mod machine;
 mod process;
 mod provider;
 
@@ -18,28 +19,31 @@ pub(crate) use assembly::{Assembled, Home, assemble, listen};
 pub(crate) use config::Config;
 use flags::LogFormat;
 pub(crate) use flags::{EXAMPLES, Flags, ServeArgs};
-pub(crate) use process::prepare as prepare_process;
+pub(crate) use process::{prepare as prepare_process, return_large_buffers};
 pub(crate) use provider::open_store;
 
 use crate::{
     state::{self, StateFolder},
-    token::token_from,
+    token::{new_token, token_from},
 };
 
 pub(crate) async fn run(ServeArgs { workspace: named, flags }: ServeArgs) -> anyhow::Result<()> {
     let stop = process::prepare(flags.log_format, io::stderr)?;
     let workspaces = named.iter().enumerate().map(|(index, path)| workspace_at(path, index == 0));
     let workspaces = workspaces.collect::<anyhow::Result<Vec<_>>>()?;
-    let config = Config::of(&flags, token_from(flags.network.token.as_deref()))?;
-    let was_named = |name: &str| flags.agent.iter().any(|named| named.eq_ignore_ascii_case(name));
-    let agents = Vec::from_iter(config.agents.iter().map(|agent| agent.describe(was_named(agent.name()))));
-
+    // A confined agent could otherwise approve its own requests over loopback.
+    let token = token_from(flags.network.token.as_deref()).or_else(|| flags.sandbox.sandbox.then(new_token));
     let state_root = state::root(flags.state_dir.as_deref())?;
+    let config = Config::of(&flags, token, &state_root)?;
+    config.machine.check_workspaces(&workspaces)?;
+    let was_named = |name: &str| flags.agent.iter().any(|named| named.eq_ignore_ascii_case(name));
+    let agents = Vec::from_iter(config.machine.agents.iter().map(|agent| agent.describe(was_named(agent.name()))));
+
     let state = StateFolder::lock_workspace(&state_root, &workspaces[0])?;
     let listener = listen(&flags.network.hostname, flags.network.port).await?;
     let store = open_store(&state.journal(), &state_root)?;
     let Assembled { daemon, view, address, url, warnings } =
-        assemble(config, listener, &state_root, store, Home::Primary { workspaces, state }).await?;
+        assemble(config, listener, store, Home::Primary { workspaces, state }).await?;
 
     let console = (!flags.no_web).then(|| format!("{}/", address.url));
     let folders = Vec::from_iter(view.workspaces().into_iter().map(|entry| entry.cwd));
@@ -53,7 +57,7 @@ pub(crate) async fn run(ServeArgs { workspace: named, flags }: ServeArgs) -> any
     if let Some(Err(error)) = console.filter(|_| flags.open).map(open::that_detached) {
         tracing::warn!("no browser could be opened: {error}");
     }
-    daemon.run(stop).await;
+    daemon.run_until(stop).await;
     Ok(())
 }
 

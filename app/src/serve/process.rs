@@ -2,6 +2,7 @@
 
 use std::io;
 
+use acpd::Stop;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
@@ -13,7 +14,7 @@ use super::flags::LogFormat;
 const WANTED_DESCRIPTORS: u64 = 8192;
 
 /// Gives the wait for a signal to stop.
-pub(crate) fn prepare<W>(format: LogFormat, log: W) -> io::Result<impl Future<Output = ()>>
+pub(crate) fn prepare<W>(format: LogFormat, log: W) -> io::Result<impl Future<Output = Stop>>
 where
     W: for<'a> MakeWriter<'a> + Send + Sync + 'static,
 {
@@ -33,15 +34,15 @@ fn start_log(format: LogFormat, log: impl for<'a> MakeWriter<'a> + Send + Sync +
     }
 }
 
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+fn stop_signal() -> io::Result<impl Future<Output = Stop>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tokio::select! { _ = terminate.recv() => Stop::HandOver, _ = interrupt.recv() => Stop::EndAgents }
     })
 }
 
 /// Left alone, glibc learns from one large prompt to keep such buffers, and holds tens of megabytes for good.
-fn return_large_buffers() {
+pub(crate) fn return_large_buffers() {
     #[cfg(target_env = "gnu")]
     #[expect(unsafe_code, reason = "mallopt has no safe wrapper")]
     // SAFETY: it takes two numbers, and locks the allocator itself.

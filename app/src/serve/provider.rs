@@ -6,9 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use acpd_adapters::{
-    ConfiguredLauncher, ConfinedFileSystems, GitProgram, GitWorktrees, SqliteCheckpoints, SqliteStore,
-};
+use acpd_adapters::{ConfinedFileSystems, GitProgram, GitWorktrees, SqliteCheckpoints, SqliteStore};
 use acpd_ports::{
     AgentLauncher, AgentName, ClaimError, FileSystemFactory, HostInfo, WorkspaceAdapters, WorkspaceClaim,
     WorkspaceFileSystem, WorkspaceProvider,
@@ -16,7 +14,7 @@ use acpd_ports::{
 use async_trait::async_trait;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::agents::Agent;
+use super::machine::Machine;
 use crate::state::{self, Address, StateFolder};
 
 pub(super) struct Provider {
@@ -30,14 +28,6 @@ pub(super) struct Primary {
     pub root: PathBuf,
     pub state: StateFolder,
     pub store: SqliteStore,
-}
-
-pub(super) struct Machine {
-    pub state_root: PathBuf,
-    pub worktrees_root: PathBuf,
-    pub agents: Vec<Agent>,
-    /// `None` if checkpoints are off.
-    pub checkpoint_bytes: Option<u64>,
 }
 
 struct Claim {
@@ -73,10 +63,11 @@ impl WorkspaceProvider for Provider {
     }
 
     fn host_of(&self, agent: &AgentName, root: &Path) -> Arc<dyn HostInfo> {
-        Arc::new(self.machine.launcher(agent, root))
+        Arc::new(self.machine.command(agent, root))
     }
 
     async fn claim(&self, root: &Path) -> Result<Arc<dyn WorkspaceClaim>, ClaimError> {
+        self.machine.admit(root).map_err(ClaimError::Refused)?;
         let primary = lock(&self.primary).take_if(|primary| primary.root == root);
         let (mut state, store) = match primary {
             Some(Primary { state, store, .. }) => (state, Some(store)),
@@ -88,13 +79,6 @@ impl WorkspaceProvider for Provider {
         let journal = state.journal();
         let held = Held { _state: Some(state), store, tidying: None, has_had_journal: journal.exists() };
         Ok(Arc::new(Claim { machine: self.machine.clone(), root: root.to_owned(), journal, held: Mutex::new(held) }))
-    }
-}
-
-impl Machine {
-    fn launcher(&self, name: &AgentName, root: &Path) -> ConfiguredLauncher {
-        let agent = self.agents.iter().find(|agent| agent.name() == name.as_str());
-        agent.expect("the core knows no other agents").launcher(root, &state::folder_of(&self.state_root, root))
     }
 }
 
@@ -129,6 +113,7 @@ impl WorkspaceClaim for Claim {
         let (store, git) = (Arc::new(store), Arc::new(GitProgram { workspace: self.root.as_path().into() }));
         let mut adapters = WorkspaceAdapters::new(store.clone(), store, filesystems, git);
         adapters.worktrees = Some(Arc::new(GitWorktrees::new(self.root.clone(), worktrees)));
+        adapters.kept_agents = Some(Arc::new(self.machine.keepers(&self.root)));
         if let Some(max_bytes) = *checkpoint_bytes {
             let (file, own_folders) =
                 (self.journal.with_file_name("checkpoints.sqlite"), vec![private.clone(), worktrees_root.clone()]);
@@ -138,7 +123,7 @@ impl WorkspaceClaim for Claim {
     }
 
     fn launcher(&self, agent: &AgentName) -> Arc<dyn AgentLauncher> {
-        Arc::new(self.machine.launcher(agent, &self.root))
+        self.machine.launcher(agent, &self.root)
     }
 
     async fn close(&self) {

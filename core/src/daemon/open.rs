@@ -43,11 +43,12 @@ impl Open {
         adapters: WorkspaceAdapters,
     ) -> Self {
         let Plan { ports, settings, neighbours, changes } = plan;
-        let WorkspaceAdapters { journal, audit, filesystems, git, worktrees, checkpoints, .. } = adapters;
+        let WorkspaceAdapters { journal, audit, filesystems, git, worktrees, checkpoints, kept_agents, .. } = adapters;
         let gate =
             Gate::new(GatePorts { filesystems, audit, clock: ports.clock.clone() }, trust, settings.new_file_mode);
         let surroundings = Surroundings {
             agents: settings.agents().map(|agent| (agent.name.clone(), claim.launcher(&agent.name))).collect(),
+            kept_agents,
             limits: settings.limits.clone(),
             rules: settings.rules.clone(),
             neighbours: neighbours.clone(),

@@ -140,8 +140,17 @@ impl Workspaces {
 
     /// Ends every turn, stream and agent. Sessions stay live for the next start.
     pub async fn shutdown(&self) {
+        self.end(Ending::SHUTDOWN).await;
+    }
+
+    /// As [`Self::shutdown`], but an agent that has a keeper and a running turn works on for the next daemon.
+    pub async fn hand_over(&self) {
+        self.end(Ending::HANDOVER).await;
+    }
+
+    async fn end(&self, ending: Ending) {
         let _guard = self.0.changing.lock().await;
-        join_all(self.0.slots().iter().map(|slot| slot.end(Ending::SHUTDOWN))).await;
+        join_all(self.0.slots().iter().map(|slot| slot.end(ending))).await;
     }
 }
 
@@ -317,6 +326,7 @@ impl SessionDirectory for Registry {
 fn refusal_to_add(error: ClaimError) -> DaemonError {
     match error {
         ClaimError::InUse(cause) => DaemonError::InUse(cause),
+        ClaimError::Refused(cause) => DaemonError::InvalidPath(cause),
         other => DaemonError::Unavailable(other.to_string()),
     }
 }

@@ -180,10 +180,12 @@ impl Slot {
         }
         let (claim, plan) = self.claim_in_turn().await.map_err(|error| error.to_string())?;
         let open = Arc::new(Open::build(plan, &self.root, self.trust, &*claim, claim.open().await?));
+        {
+            let mut state = lock(&self.state);
+            (state.open, state.digest, state.used_at) = (Some(open.clone()), None, Some(Instant::now()));
+        }
         // So that it counts its live sessions, and does not rest with them. Each use-case reports a failure.
         drop(open.bridge.recover().await);
-        let mut state = lock(&self.state);
-        (state.open, state.digest, state.used_at) = (Some(open.clone()), None, Some(Instant::now()));
         plan.changes.send_replace(());
         Ok(open)
     }

@@ -3,8 +3,8 @@
 use std::{path::Path, sync::Arc};
 
 use acpd_ports::{
-    Actor, AuditOperation, EntryKind, FileError, FileErrorKind, FileMode, LastLink, LossyText, RawJson, RawObject,
-    Refusal, SessionId, WorkspaceRequestContext,
+    Actor, AgentLauncher, AuditOperation, EntryKind, FileError, FileErrorKind, FileMode, LastLink, LossyText, RawJson,
+    RawObject, Refusal, SessionId, WorkspaceRequestContext,
 };
 use serde::Deserialize;
 
@@ -20,6 +20,8 @@ const APPROVING_TOOLS: [&str; 4] = ["write_file", "edit", "notebook_edit", "shel
 /// File access on behalf of the agent in one session.
 pub(crate) struct AgentFiles {
     gate: Gate,
+    /// It knows where the agent itself may write.
+    launcher: Arc<dyn AgentLauncher>,
     ctx: WorkspaceRequestContext,
 }
 
@@ -52,14 +54,20 @@ struct WriteOrigin {
 
 impl AgentFiles {
     /// `actor` is the sender of the running prompt.
-    pub(crate) fn new(gate: Gate, workspace_root: Arc<Path>, session: SessionId, actor: Actor) -> Self {
+    pub(crate) fn new(
+        gate: Gate,
+        launcher: Arc<dyn AgentLauncher>,
+        workspace_root: Arc<Path>,
+        session: SessionId,
+        actor: Actor,
+    ) -> Self {
         let ctx = WorkspaceRequestContext {
             actor,
             session: Some(session),
             route: "ACP writeTextFile".into(),
             workspace_root,
         };
-        Self { gate, ctx }
+        Self { gate, launcher, ctx }
     }
 
     pub(crate) async fn read(&self, params: &RawJson) -> Result<RawJson, Refusal> {
@@ -86,6 +94,11 @@ impl AgentFiles {
             None => (Target::new(Root::Workspace, &request.path), FormatChoice::default()),
         };
         let permit = self.gate.admit(&self.ctx, AuditOperation::Write, target).await?;
+        if !self.launcher.may_write(&permit.fs.root().join(permit.path.as_str())).await {
+            let refusal =
+                FileErrorKind::PermissionDenied.because(format!("the sandbox forbids writing {}", request.path));
+            return Err(permit.refuse(refusal).await);
+        }
         if permit.fs.stat(&permit.path).await.is_ok_and(|stat| stat.kind == EntryKind::Symlink) {
             let refusal = FileErrorKind::SymlinkEscape.because(format!("{} is a link", request.path));
             return Err(permit.refuse(refusal).await);
@@ -99,7 +112,7 @@ impl AgentFiles {
     }
 
     /// The format of a write that lies outside the workspace and bears the mark of an approval.
-    /// The agent could write there by itself, so honouring the mark opens nothing, and the write gets audited.
+    /// Where the agent could write by itself, honouring the mark opens nothing, and the write gets audited.
     async fn approved_outside(&self, request: &WriteTextFile) -> Option<FormatChoice> {
         let meta = request.meta.as_ref()?;
         let MarkedMeta { origin } = meta.parse().ok()?;

@@ -7,8 +7,8 @@ use std::{
 };
 
 use acpd_ports::{
-    AgentLauncher, AgentName, Clock, EventJournal, IdSource, SessionDetails, SessionId, Telemetry, WorkspaceId,
-    WorkspaceRequestContext,
+    AgentLauncher, AgentName, Clock, EventJournal, IdSource, KeptAgents, SessionDetails, SessionId, Telemetry,
+    WorkspaceId, WorkspaceRequestContext,
 };
 use tokio::{
     sync::{OnceCell, Semaphore, watch},
@@ -47,12 +47,15 @@ pub(super) struct Shared {
     pub workspace_id: WorkspaceId,
     pub rules: Arc<PermissionRules>,
     pub agents: AgentPool,
+    pub kept_agents: Option<Arc<dyn KeptAgents>>,
     pub neighbours: Neighbours,
     pub roots: Roots,
     pub limits: Arc<SessionLimits>,
     pub live: Mutex<HashMap<SessionId, Handle>>,
     /// Set once the sessions that were live before a restart are in `live`.
     pub recovered: OnceCell<()>,
+    /// Held while they are put there.
+    pub recovering: Arc<tokio::sync::Mutex<()>>,
     /// Opening, reopening and deleting one id take turns.
     pub opening: KeyedLock<SessionId>,
     /// So do those who join or create the shared session of one agent.
@@ -68,11 +71,16 @@ pub(super) struct Shared {
 pub(crate) struct Ending {
     pub(super) reason: &'static str,
     pub(super) message: &'static str,
+    /// A kept agent with a running turn is left to the next daemon.
+    pub(super) keeps_agents: bool,
 }
 
 impl Ending {
-    pub(crate) const SHUTDOWN: Self = Self { reason: "daemon_shutdown", message: "the daemon is shutting down" };
-    pub(crate) const REMOVAL: Self = Self { reason: "workspace_removed", message: "the workspace was removed" };
+    pub(crate) const SHUTDOWN: Self =
+        Self { reason: "daemon_shutdown", message: "the daemon is shutting down", keeps_agents: false };
+    pub(crate) const HANDOVER: Self = Self { keeps_agents: true, ..Self::SHUTDOWN };
+    pub(crate) const REMOVAL: Self =
+        Self { reason: "workspace_removed", message: "the workspace was removed", keeps_agents: false };
 }
 
 /// A live session.

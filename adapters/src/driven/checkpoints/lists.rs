@@ -35,6 +35,13 @@ pub(super) fn open(db: &Connection, session: &SessionId, root: i64, turn: Option
     ])?)
 }
 
+/// Opens the session's latest turn again, if it is this one and was cut short.
+pub(super) fn reopen(db: &Connection, session: &SessionId, prompt: &PromptId) -> Result<bool> {
+    let sql = "UPDATE lists SET is_open = TRUE, added = NULL, removed = NULL
+               WHERE id = (SELECT max(id) FROM lists WHERE session = ?1) AND prompt = ?2 AND was_cut_short";
+    Ok(db.prepare_cached(sql)?.execute([session.as_str(), prompt.as_str()])? > 0)
+}
+
 /// All, or that of one turn.
 pub(super) fn still_open(db: &Connection, turn: Option<(&SessionId, &PromptId)>) -> Result<Vec<Open>> {
     let sql = "SELECT lists.id, path, prompt IS NOT NULL FROM lists JOIN roots ON roots.id = root
@@ -76,9 +83,11 @@ pub(super) fn add_change(
 pub(super) fn close(db: &mut Connection, list: i64, was_cut_short: bool) -> Result<()> {
     let db = db.transaction()?;
     db.prepare_cached("DELETE FROM changes WHERE list = ?1 AND old = new AND old_hash IS new_hash")?.execute([list])?;
-    db.prepare_cached("UPDATE changes SET is_contested = TRUE WHERE list = ?1 AND ?2")?
+    db.prepare_cached("UPDATE lists SET is_open = FALSE, was_cut_short = was_cut_short OR ?2 WHERE id = ?1")?
         .execute(params![list, was_cut_short])?;
-    db.prepare_cached("UPDATE lists SET is_open = FALSE WHERE id = ?1")?.execute([list])?;
+    let contest =
+        "UPDATE changes SET is_contested = TRUE WHERE list = ?1 AND (SELECT was_cut_short FROM lists WHERE id = ?1)";
+    db.prepare_cached(contest)?.execute([list])?;
     let beyond_kept = "DELETE FROM lists WHERE id IN (
         SELECT other.id FROM lists own JOIN lists other ON other.session = own.session AND (other.prompt IS NULL) = (own.prompt IS NULL)
         WHERE own.id = ?1 ORDER BY other.id DESC LIMIT -1 OFFSET ?2)";

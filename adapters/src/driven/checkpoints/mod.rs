@@ -91,6 +91,11 @@ impl CheckpointStore for SqliteCheckpoints {
         self.run_if_stored(move |store| store.end_turn(&session, &prompt)).await
     }
 
+    async fn resume_turn(&self, session: &SessionId, prompt: &PromptId) -> Result<()> {
+        let (session, prompt) = (session.clone(), prompt.clone());
+        self.run_if_stored(move |store| lists::reopen(&lock(&store.db), &session, &prompt).map(drop)).await
+    }
+
     async fn ledger(&self, session: &SessionId) -> Result<Ledger> {
         let session = session.clone();
         self.run_if_stored(move |store| lists::ledger(&lock(&store.db), &session)).await

@@ -15,7 +15,7 @@ CREATE TABLE lifted (root INTEGER NOT NULL, path BLOB NOT NULL, list INTEGER NOT
 -- A turn, or with no prompt a rewind. It is open while the turn runs, or while its files are written.
 CREATE TABLE lists (
   id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, root INTEGER NOT NULL, prompt TEXT, ordinal INTEGER,
-  time INTEGER, is_open INTEGER NOT NULL, added INTEGER, removed INTEGER
+  time INTEGER, is_open INTEGER NOT NULL, added INTEGER, removed INTEGER, was_cut_short INTEGER NOT NULL DEFAULT FALSE
 );
 CREATE INDEX lists_by_session ON lists (session);
 CREATE INDEX open_lists ON lists (root) WHERE is_open;

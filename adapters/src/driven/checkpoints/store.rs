@@ -54,7 +54,12 @@ impl Store {
     pub(super) fn begin_turn(&self, session: &SessionId, root: &Path, turn: &TurnMark) -> Result<()> {
         self.with_tree(root, |tree| {
             tree.scan(&self.db, &self.limited())?;
-            lists::open(&lock(&self.db), session, tree.id, Some(turn)).map(drop)
+            let db = lock(&self.db);
+            // The last daemon may have died between this checkpoint and its prompt.
+            if !lists::reopen(&db, session, &turn.prompt)? {
+                lists::open(&db, session, tree.id, Some(turn))?;
+            }
+            Ok(())
         })
     }
 

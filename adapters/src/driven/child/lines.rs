@@ -2,25 +2,36 @@
 
 use acpd_ports::FromAgent;
 
-use crate::jsonrpc::{Flaw, Message};
+use crate::{
+    jsonrpc::{Flaw, Message},
+    pool::on_pool,
+};
 
-pub(super) const MAX_LINE_BYTES: usize = 64 << 20;
+pub(in crate::driven) const MAX_LINE_BYTES: usize = 64 << 20;
 /// The most that one read takes, and so about the most that one commit holds.
 const READ_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(in crate::driven) struct Lines {
     buffer: Vec<u8>,
     /// How much of `buffer` is known to hold no newline.
     searched: usize,
     skipped: u64,
+    /// Where in the output the last complete line ends.
+    pub taken_through: u64,
+    /// Where each message ends that was last taken.
+    pub positions: Vec<u64>,
 }
 
-pub(super) struct LineTooLong;
+pub(in crate::driven) struct LineTooLong;
+
+impl LineTooLong {
+    pub(in crate::driven) const FAULT: &str = "it wrote a line of more than 64 MiB";
+}
 
 impl Lines {
     /// The buffer, with room to read into.
-    pub(super) fn room(&mut self) -> &mut Vec<u8> {
+    pub(in crate::driven) fn room(&mut self) -> &mut Vec<u8> {
         self.buffer.reserve(if self.buffer.len() < READ_BYTES / 2 {
             READ_BYTES - self.buffer.len()
         } else {
@@ -29,27 +40,41 @@ impl Lines {
         &mut self.buffer
     }
 
-    /// Whether [`Self::take`] would now parse a very long line.
-    pub(super) fn has_long_line(&self) -> bool {
-        self.buffer.len() > 8 * READ_BYTES && memchr::memchr(b'\n', &self.buffer[self.searched..]).is_some()
+    /// The messages of all complete lines.
+    pub(in crate::driven) async fn take(&mut self) -> Result<Vec<FromAgent>, LineTooLong> {
+        let has_long_line =
+            self.buffer.len() > 8 * READ_BYTES && memchr::memchr(b'\n', &self.buffer[self.searched..]).is_some();
+        if !has_long_line {
+            return self.parse();
+        }
+        let mut lines = std::mem::take(self);
+        let (taken, lines) = on_pool(move || (lines.parse(), lines)).await;
+        *self = lines;
+        taken
     }
 
-    /// The messages of all complete lines.
-    pub(super) fn take(&mut self) -> Result<Vec<FromAgent>, LineTooLong> {
+    fn parse(&mut self) -> Result<Vec<FromAgent>, LineTooLong> {
         let fresh = &self.buffer[self.searched..];
         if self.searched + memchr::memchr(b'\n', fresh).unwrap_or(fresh.len()) > MAX_LINE_BYTES {
             *self = Self::default();
             return Err(LineTooLong);
         }
         let end = memchr::memrchr(b'\n', fresh).map_or(0, |at| self.searched + at + 1);
-        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&self.buffer[..end]);
-        let mut messages = Vec::new();
-        for line in text.lines().filter(|line| !line.trim_start().is_empty()) {
-            match message_in(line) {
-                Ok(message) => messages.extend(message),
-                Err(flaw) => note_skipped(&mut self.skipped, line.len(), flaw),
+        let (mut messages, mut start) = (Vec::new(), 0);
+        self.positions.clear();
+        for line_end in memchr::memchr_iter(b'\n', &self.buffer[..end]) {
+            let (line, _) = encoding_rs::UTF_8.decode_with_bom_removal(&self.buffer[start..line_end]);
+            start = line_end + 1;
+            match message_in(&line) {
+                Ok(Some(message)) => {
+                    messages.push(message);
+                    self.positions.push(self.taken_through + start as u64);
+                }
+                Err(flaw) if !line.trim_start().is_empty() => note_skipped(&mut self.skipped, line.len(), flaw),
+                _ => {}
             }
         }
+        self.taken_through += end as u64;
         self.buffer.drain(..end);
         self.searched = self.buffer.len();
         if end > 0 {
@@ -98,7 +123,7 @@ mod tests {
         let mut lines = Lines::default();
         let feed = |piece: &[u8]| {
             lines.room().extend(piece);
-            lines.take().ok().unwrap()
+            lines.parse().ok().unwrap()
         };
         bytes.chunks(piece).flat_map(feed).collect()
     }
@@ -113,7 +138,7 @@ mod tests {
     fn a_line_past_the_limit_is_refused_before_its_end() {
         let mut lines = Lines::default();
         lines.room().resize(MAX_LINE_BYTES + 1, b'x');
-        assert!(lines.take().is_err());
+        assert!(lines.parse().is_err());
     }
 
     proptest! {

@@ -1,29 +1,36 @@
 //! The agent as a child process, with one JSON-RPC message a line on its stdin and stdout.
 
-mod family;
-mod input;
-mod lines;
+pub(super) mod encoding;
+pub(super) mod family;
+pub(super) mod invocation;
+pub(super) mod lines;
+pub(super) mod outlet;
 mod output;
-mod stderr;
-mod supervisor;
+pub(super) mod stderr;
+pub(super) mod supervisor;
 
-use std::{ffi::OsString, io, path::PathBuf, process::Stdio, sync::Arc, time::Duration};
+use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
 
 use acpd_ports::{AgentError, AgentLauncher, AgentProcess, ChildChannel, ToAgent};
 use async_trait::async_trait;
-use family::Family;
-use input::Input;
+pub use invocation::Invocation;
+use invocation::Spawned;
+use outlet::Outlet;
 use output::Output;
-use process_wrap::tokio::{CommandWrap, ProcessSession, PropagateThreadDeath};
 use stderr::StderrTail;
 use supervisor::Supervisor;
-use tokio::process::Command;
-
-/// The variables that hold the daemon's token. The agent never gets them.
-pub const TOKEN_VARIABLES: [&str; 2] = ["ACPD_TOKEN", "QWEN_SERVER_TOKEN"];
 
 /// The variable that marks every process which stems from an agent.
 pub const AGENT_MARK: &str = family::MARK;
+
+/// A launcher whose process another can start in its place.
+#[async_trait]
+pub trait ProcessLauncher: AgentLauncher {
+    async fn invocation(&self) -> Result<Invocation, AgentError>;
+
+    /// A hash of all that the user has chosen of the process.
+    fn fingerprint(&self) -> String;
+}
 
 /// Starts a command as the agent. Call it from a thread that lives as long as the daemon: the agent dies with that thread.
 #[derive(Clone, Debug)]
@@ -39,14 +46,10 @@ pub struct CommandLauncher {
 
 /// A command with settings of its own. Neither their values nor its arguments show in what it is reported to have said.
 #[derive(Clone)]
-pub struct ConfiguredLauncher {
-    pub(super) command: CommandLauncher,
-    pub(super) env: Vec<(String, String)>,
-    secrets: Arc<[String]>,
-}
+pub struct ConfiguredLauncher(pub(super) Invocation);
 
 struct Channel {
-    input: Input,
+    stdin: Outlet,
     stderr: StderrTail,
     supervisor: Supervisor,
 }
@@ -54,88 +57,67 @@ struct Channel {
 impl CommandLauncher {
     /// The path of the program, or why it cannot be run.
     pub fn locate(&self) -> Result<PathBuf, String> {
-        self.locate_with(&[])
+        self.clone().configured(Vec::new(), Vec::new()).0.locate()
     }
 
     /// The same command, with `env` added to its environment. `secrets` are left out of its last words.
     pub fn configured(self, env: Vec<(String, String)>, secrets: Vec<String>) -> ConfiguredLauncher {
-        let secrets = secrets.into_iter().chain(env.iter().map(|(_, value)| value.clone())).collect();
-        ConfiguredLauncher { command: self, env, secrets }
+        let Self { program, args, workspace, owner, install } = self;
+        ConfiguredLauncher(Invocation {
+            secrets: secrets.into_iter().chain(env.iter().map(|(_, value)| value.clone())).collect(),
+            env: env.into_iter().map(|(name, value)| (name.into(), Some(value.into()))).collect(),
+            program,
+            args,
+            workspace: workspace.into(),
+            owner,
+            install: install.map(str::to_owned),
+            is_wrapper: false,
+        })
     }
+}
 
-    pub(super) fn locate_with(&self, env: &[(String, String)]) -> Result<PathBuf, String> {
-        let own_path = env.iter().find(|(name, _)| name == "PATH").map(|(_, value)| OsString::from(value));
-        let hint = self.install.map(|command| format!("; install it with: {command}")).unwrap_or_default();
-        which::which_in(&self.program, own_path.or_else(|| std::env::var_os("PATH")), &self.workspace)
-            .map_err(|_| format!("{} was not found, or is not executable{hint}", self.program.display()))
-    }
-
-    /// The kernel says "No such file" of three different things.
-    fn explain(&self, error: &io::Error, env: &[(String, String)]) -> String {
-        if !self.workspace.is_dir() {
-            return format!("the workspace {} is gone", self.workspace.display());
-        }
-        match self.locate_with(env) {
-            Err(missing) => missing,
-            Ok(path) if error.kind() == io::ErrorKind::NotFound => {
-                format!(
-                    "{} exists, but the interpreter or loader that it names is missing; install it again",
-                    path.display()
-                )
-            }
-            Ok(_) => format!("{}: {error}", self.program.display()),
-        }
-    }
-
-    async fn launch_with(&self, env: &[(String, String)], secrets: Arc<[String]>) -> Result<AgentProcess, AgentError> {
-        family::end_leftovers(&self.owner).await;
-        self.spawn(env, secrets).map_err(|error| AgentError::CannotStart(self.explain(&error, env)))
-    }
-
-    fn spawn(&self, env: &[(String, String)], secrets: Arc<[String]>) -> io::Result<AgentProcess> {
-        let mut command = Command::new(&self.program);
-        for name in TOKEN_VARIABLES {
-            command.env_remove(name);
-        }
-        command.envs(env.iter().cloned());
-        command.args(&self.args).current_dir(&self.workspace).env("PWD", &self.workspace);
-        command.env(family::MARK, &self.owner).env("QWEN_CODE_NO_RELAUNCH", "true");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        let dies_with_daemon = PropagateThreadDeath::new(rustix::process::Signal::KILL.as_raw())?;
-        // In a session of its own it has no terminal, so a tool that asks for a password fails and stops nothing.
-        let in_session = CommandWrap::from(command).wrap(dies_with_daemon).wrap(ProcessSession).spawn()?;
-        // The wrapper would wait for the whole group, which `Family` takes care of.
-        let mut child = in_session.into_inner();
-        let (Some(stdin), Some(stdout), Some(stderr), Some(id)) =
-            (child.stdin().take(), child.stdout().take(), child.stderr().take(), child.id())
-        else {
-            return Err(io::Error::other("its pipes could not be opened"));
-        };
-        let stderr = StderrTail::follow(stderr, secrets);
-        let supervisor = Supervisor::watch(child, Family::of(id, &self.owner), stderr.clone());
-        let output = Box::new(Output::new(stdout, supervisor.clone()));
-        Ok(AgentProcess { channel: Arc::new(Channel { input: Input::new(stdin)?, stderr, supervisor }), output })
-    }
+/// As a child of the daemon.
+pub(super) async fn launch(invocation: &Invocation) -> Result<AgentProcess, AgentError> {
+    family::end_leftovers(&invocation.owner).await;
+    let Spawned { stdin, stdout, stderr, supervisor } = invocation.spawn()?;
+    let output = Box::new(Output::new(stdout, supervisor.clone()));
+    Ok(AgentProcess { channel: Arc::new(Channel { stdin, stderr, supervisor }), output })
 }
 
 #[async_trait]
 impl AgentLauncher for CommandLauncher {
     async fn launch(&self) -> Result<AgentProcess, AgentError> {
-        self.launch_with(&[], Arc::default()).await
+        self.clone().configured(Vec::new(), Vec::new()).launch().await
     }
 }
 
 #[async_trait]
 impl AgentLauncher for ConfiguredLauncher {
     async fn launch(&self) -> Result<AgentProcess, AgentError> {
-        self.command.launch_with(&self.env, self.secrets.clone()).await
+        launch(&self.0).await
     }
+}
+
+#[async_trait]
+impl ProcessLauncher for ConfiguredLauncher {
+    async fn invocation(&self) -> Result<Invocation, AgentError> {
+        Ok(self.0.clone())
+    }
+
+    fn fingerprint(&self) -> String {
+        let Invocation { program, args, env, .. } = &self.0;
+        fingerprint_of(&(program, args, env.iter().collect::<std::collections::BTreeSet<_>>()))
+    }
+}
+
+pub(super) fn fingerprint_of(choices: &impl serde::Serialize) -> String {
+    blake3::hash(acpd_ports::RawJson::of(choices).as_str().as_bytes()).to_string()
 }
 
 #[async_trait]
 impl ChildChannel for Channel {
     fn send(&self, message: ToAgent) -> Result<(), AgentError> {
-        self.input.send(message)
+        self.stdin.send(encoding::line_of(message).into_bytes())
     }
 
     fn stderr_tail(&self) -> String {
@@ -143,7 +125,7 @@ impl ChildChannel for Channel {
     }
 
     async fn terminate(&self, grace: Duration) {
-        self.input.close();
+        self.stdin.close();
         self.supervisor.stop(grace, None);
         self.supervisor.exited().await;
     }

@@ -13,7 +13,7 @@ const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTI
 const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Clone)]
-pub(super) struct StderrTail {
+pub(in crate::driven) struct StderrTail {
     bytes: watch::Receiver<Vec<u8>>,
     secrets: Arc<[String]>,
 }
@@ -37,11 +37,16 @@ impl StderrTail {
     }
 
     pub(super) async fn ended(&mut self) {
-        while self.bytes.changed().await.is_ok() {}
+        while self.grew().await {}
+    }
+
+    /// False at its end.
+    pub(in crate::driven) async fn grew(&mut self) -> bool {
+        self.bytes.changed().await.is_ok()
     }
 
     /// Without terminal escapes, and without secrets, its own or those of the environment that it inherited.
-    pub(super) fn text(&self) -> String {
+    pub(in crate::driven) fn text(&self) -> String {
         let mut text = anstream::adapter::strip_str(&String::from_utf8_lossy(&self.bytes.borrow())).to_string();
         for secret in self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
             text = text.replace(secret, "[redacted]");

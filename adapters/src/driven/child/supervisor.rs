@@ -4,7 +4,6 @@ use std::{os::unix::process::ExitStatusExt, time::Duration};
 
 use acpd_ports::AgentExit;
 use process_wrap::tokio::ChildWrapper;
-use rustix::process::Signal;
 use tokio::{
     sync::{mpsc, watch},
     time::timeout,
@@ -15,8 +14,11 @@ use super::{family::Family, stderr::StderrTail};
 /// For stderr to end, once all who could write to it have been killed.
 const STDERR_PATIENCE: Duration = Duration::from_millis(200);
 
+/// How long an agent that has closed its output may take to exit.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
 #[derive(Clone)]
-pub(super) struct Supervisor {
+pub(in crate::driven) struct Supervisor {
     stop: mpsc::Sender<Stop>,
     exit: watch::Receiver<Option<AgentExit>>,
 }
@@ -37,7 +39,7 @@ impl Supervisor {
                 stop = stops.recv() => stop.unwrap_or_default(),
             };
             if !stop.grace.is_zero() {
-                family.signal(Signal::TERM).await;
+                family.ask_to_end().await;
                 // Whoever is still there after that is killed.
                 drop(timeout(stop.grace, child.wait()).await);
             }
@@ -55,11 +57,19 @@ impl Supervisor {
     }
 
     /// Only the first call counts.
-    pub(super) fn stop(&self, grace: Duration, fault: Option<&'static str>) {
+    pub(in crate::driven) fn stop(&self, grace: Duration, fault: Option<&'static str>) {
         drop(self.stop.try_send(Stop { grace, fault }));
     }
 
-    pub(super) async fn exited(&self) -> AgentExit {
+    /// For an agent whose output has ended.
+    pub(in crate::driven) async fn exited_after_output(&self) -> AgentExit {
+        if timeout(EXIT_PATIENCE, self.exited()).await.is_err() {
+            self.stop(Duration::ZERO, Some("it closed its output"));
+        }
+        self.exited().await
+    }
+
+    pub(in crate::driven) async fn exited(&self) -> AgentExit {
         self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone()).unwrap_or_default()
     }
 }

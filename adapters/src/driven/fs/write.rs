@@ -6,8 +6,8 @@ use std::{
 };
 
 use acpd_ports::{FileMode, WriteOptions};
+use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
-
 use rustix::fs::{RenameFlags, renameat_with};
 
 use super::not_a_file;
@@ -16,11 +16,7 @@ const OWNER_ONLY: u32 = 0o600;
 
 pub(super) fn write(root: &Dir, path: &Path, bytes: &[u8], options: WriteOptions) -> io::Result<()> {
     let name = path.file_name().ok_or_else(not_a_file)?;
-    let parent = Path::new(".").join(path.parent().unwrap_or(path));
-    if options.make_folders && !root.is_dir(&parent) {
-        root.create_dir_all(&parent)?;
-    }
-    let folder = root.open_dir(parent)?;
+    let folder = open_folder(root, path.parent().unwrap_or(path), options.make_folders)?;
     let old = folder.symlink_metadata(name).ok().filter(|_| options.overwrite);
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return Err(not_a_file());
@@ -41,6 +37,21 @@ pub(super) fn write(root: &Dir, path: &Path, bytes: &[u8], options: WriteOptions
     // After a rename there is nothing left to remove.
     drop(folder.remove_file(&temporary));
     outcome
+}
+
+/// The path was checked with its links resolved, so a link in it has been put there since, and is not followed.
+fn open_folder(root: &Dir, path: &Path, makes_missing: bool) -> io::Result<Dir> {
+    let mut folder = root.try_clone()?;
+    for name in path {
+        folder = match folder.open_dir_nofollow(name) {
+            Err(error) if makes_missing && error.kind() == io::ErrorKind::NotFound => {
+                folder.create_dir_all(name)?;
+                folder.open_dir_nofollow(name)?
+            }
+            opened => opened?,
+        };
+    }
+    Ok(folder)
 }
 
 fn fill(mut file: File, bytes: &[u8], old: Option<Metadata>) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::{path::Path, process::Stdio, time::Duration};
 use acpd_ports::GitError;
 use tokio::{io::AsyncReadExt, process::Command, time::timeout};
 
-use crate::driven::child::TOKEN_VARIABLES;
+use crate::driven::programs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_OUTPUT_BYTES: u64 = 32 << 20;
@@ -64,14 +64,11 @@ impl<'a> Git<'a> {
     }
 
     pub(super) async fn bytes_of(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
-        let mut command = Command::new("git");
+        let mut command = Command::from(programs::command("git"));
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         command.args(["--no-optional-locks", "--no-pager", "--literal-pathspecs"]).args(args).current_dir(self.folder);
         // A partial clone would fetch what it lacks, by a command of the repository's choice.
         command.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("LC_ALL", "C")]);
-        for name in TOKEN_VARIABLES {
-            command.env_remove(name);
-        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         match timeout(TIME_LIMIT, output_of(command)).await {
             Ok(Ok(outcome)) => outcome.map_err(GitError),

@@ -93,6 +93,7 @@ fn doom(db: &Connection, session: &SessionId, agent_session: &AgentSessionId) ->
     if let Some(Key(key)) = key_of(db, session)? {
         db.execute("INSERT INTO doomed VALUES (?1)", [key])?;
         db.execute("DELETE FROM agent_states WHERE session = ?1", [key])?;
+        db.execute("DELETE FROM stashes WHERE session = ?1", [key])?;
         db.execute("DELETE FROM sessions WHERE key = ?1", [key])?;
     }
     db.execute("INSERT OR IGNORE INTO deleted_sessions VALUES (?1)", [agent_session.as_str()]).map(drop)

@@ -1,10 +1,10 @@
 //! The port `EventJournal`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use acpd_ports::{
-    AgentName, AgentSessionId, Commit, EventBatch, EventJournal, ListedSession, Liveness, SessionDetails, SessionId,
-    SessionQuery, SessionRecord, Step, StorageError, StoredSession, Timestamp,
+    AgentName, AgentSessionId, Commit, EventBatch, EventJournal, ListedSession, Liveness, RawJson, SessionDetails,
+    SessionId, SessionQuery, SessionRecord, Step, StorageError, StoredSession, Timestamp,
 };
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension};
@@ -15,6 +15,7 @@ use super::{
     database::json_at,
     listing,
     sessions::key_of,
+    stash,
 };
 use crate::pool::on_pool;
 
@@ -31,8 +32,9 @@ impl EventJournal for SqliteStore {
 
     async fn commit_step(&self, session: &SessionId, step: &Step) -> Result<(), StorageError> {
         let pack = |step: &Step| Vec::from_iter(step.commit.events.iter().map(Packed::of));
-        let size_of = |packed: &[Packed]| packed.iter().map(|batch| batch.bytes.len()).sum();
-        if step.commit.events.iter().all(|batch| batch.bytes().len() <= INLINE_BYTES) {
+        let stash_bytes = stash::size_of(&step.stash);
+        let size_of = |packed: &[Packed]| stash_bytes + packed.iter().map(|batch| batch.bytes.len()).sum::<usize>();
+        if stash_bytes <= INLINE_BYTES && step.commit.events.iter().all(|batch| batch.bytes().len() <= INLINE_BYTES) {
             let packed = pack(step);
             return self.database.change(size_of(&packed), |db| self.heads.store(db, session, step, &packed)).await?;
         }
@@ -80,6 +82,10 @@ impl EventJournal for SqliteStore {
         let read =
             |db: &Connection| db.prepare_cached(sql)?.query_row([session.as_str()], |row| json_at(row, 0)).optional();
         Ok(self.database.query(read).await?.flatten())
+    }
+
+    async fn stash(&self, session: &SessionId) -> Result<HashMap<String, RawJson>, StorageError> {
+        self.database.query(|db| stash::read(db, session)).await
     }
 
     async fn sessions(&self, which: Liveness) -> Result<Vec<(SessionId, SessionRecord)>, StorageError> {

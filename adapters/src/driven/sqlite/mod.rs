@@ -9,6 +9,7 @@ mod listing;
 mod open;
 mod reserve;
 mod sessions;
+mod stash;
 mod tokens;
 mod workspaces;
 

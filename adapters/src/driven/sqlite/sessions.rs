@@ -12,6 +12,7 @@ use super::{
     audit,
     batches::{Key, Packed},
     database::transaction,
+    stash,
 };
 use crate::sync::lock;
 
@@ -82,8 +83,8 @@ pub(super) fn key_of(db: &Connection, session: &SessionId) -> rusqlite::Result<O
 }
 
 /// One statement is a transaction of its own.
-fn is_one_row(Step { commit, .. }: &Step) -> bool {
-    commit.events.len() == 1 && commit.agent_state.is_none() && commit.decisions.is_empty()
+fn is_one_row(Step { commit, stash, .. }: &Step) -> bool {
+    commit.events.len() == 1 && stash.is_empty() && commit.agent_state.is_none() && commit.decisions.is_empty()
 }
 
 fn save_record(
@@ -136,6 +137,9 @@ fn append(db: &Connection, key: Key, step: &Step, packed: &[Packed]) -> rusqlite
     }
     if let Some(state) = &step.commit.agent_state {
         db.execute("REPLACE INTO agent_states VALUES (?1, ?2)", params![key.0, state.as_str()])?;
+    }
+    for change in &step.stash {
+        stash::apply(db, key, change)?;
     }
     for (index, decision) in step.commit.decisions.iter().enumerate() {
         audit::insert(db, decision, step.decision_details.get(index).unwrap_or(&AuditDetails::default()))?;

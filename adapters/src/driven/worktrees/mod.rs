@@ -49,7 +49,7 @@ impl Worktrees for GitWorktrees {
     }
 
     fn exists(&self, worktree: &Worktree) -> bool {
-        work::has_folder(worktree) && worktree.root.is_dir()
+        worktree.root.is_dir() && worktree.root.canonicalize().is_ok_and(|real| real == worktree.root)
     }
 
     async fn changes(&self, worktree: &Worktree, only: Option<String>) -> Result<ChangeReport> {

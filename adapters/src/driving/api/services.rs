@@ -12,6 +12,8 @@ pub struct DaemonServices {
     pub metrics: Arc<Metrics>,
     /// It was started by `acpd up`.
     pub is_in_background: bool,
+    /// Its agents are confined.
+    pub has_sandbox: bool,
 }
 
 /// The same, for a daemon with one workspace.
@@ -26,7 +28,7 @@ pub struct Services {
 
 impl DaemonServices {
     pub fn new(workspaces: Workspaces, access: Access, metrics: Arc<Metrics>) -> Self {
-        Self { workspaces, access, metrics, is_in_background: false }
+        Self { workspaces, access, metrics, is_in_background: false, has_sandbox: false }
     }
 }
 

@@ -6,19 +6,22 @@ use std::{
     time::Duration,
 };
 
-use acpd_ports::{AgentError, AgentExit, ChildChannel, RawJson, RawObject, Refusal, RpcFault, ToAgent};
+use acpd_ports::{AgentError, AgentExit, ChildChannel, Keeper, Proof, RawJson, RawObject, Refusal, RpcFault, ToAgent};
 use serde::Serialize;
 use serde_json::json;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::{
     info::{AgentInfo, PROTOCOL_VERSION},
-    tables::{Call, Tables},
+    receipts::Receipt,
+    tables::{Call, Dismissal, Tables},
 };
 use crate::{locks::lock, session::machine::Generation};
 
 pub(in crate::session) struct Agent {
     pub generation: Generation,
+    /// `None` if it ends with the daemon.
+    pub keeper: Option<Arc<dyn Keeper>>,
     pub(super) channel: Arc<dyn ChildChannel>,
     pub(super) workspace: Arc<Path>,
     pub(super) timeout: Duration,
@@ -26,6 +29,8 @@ pub(in crate::session) struct Agent {
     pub(super) tables: Mutex<Tables>,
     /// Told whenever the agent has left something unanswered for too long.
     pub(super) suspicion: Notify,
+    /// Set once all of its output is routed, and its exit.
+    pub(super) is_routed: watch::Sender<bool>,
 }
 
 impl Agent {
@@ -37,12 +42,14 @@ impl Agent {
     ) -> Self {
         Self {
             generation,
+            keeper: channel.keeper(),
             channel,
             workspace,
             timeout,
             info: OnceLock::new(),
             tables: Mutex::default(),
             suspicion: Notify::new(),
+            is_routed: watch::Sender::new(false),
         }
     }
 
@@ -59,7 +66,7 @@ impl Agent {
             }
             answer => answer,
         };
-        let info = AgentInfo::parse(&answer?.parse().map_err(|_| AgentError::Malformed("initialize".to_owned()))?)?;
+        let info = AgentInfo::parse(&answer?)?;
         self.info.get_or_init(|| info);
         Ok(())
     }
@@ -99,24 +106,78 @@ impl Agent {
         })
     }
 
-    pub(in crate::session) fn notify(&self, method: &str, params: &impl Serialize) {
-        self.send_or_log(ToAgent::Notification { method: method.to_owned(), params: RawJson::of(params) });
+    pub(in crate::session) fn notify(&self, method: &str, params: &impl Serialize, proof: Option<Proof>) {
+        self.send_or_log(ToAgent::Notification { method: method.to_owned(), params: RawJson::of(params) }, proof);
     }
 
-    pub(in crate::session) fn respond(&self, id: RawJson, outcome: Result<RawJson, Refusal>) {
-        self.send_or_log(ToAgent::Response { id, outcome });
+    pub(in crate::session) fn respond(&self, id: RawJson, outcome: Result<RawJson, Refusal>, proof: Option<Proof>) {
+        self.send_or_log(ToAgent::Response { id, outcome }, proof);
+    }
+
+    /// For an answer that the journal does not hold. Until it is sent, the next daemon would get the request again.
+    pub(in crate::session) fn answer(&self, id: RawJson, outcome: Result<RawJson, Refusal>, receipt: Option<Receipt>) {
+        self.respond(id, outcome, receipt.as_ref().map(|receipt| Proof::Answer { position: receipt.position }));
+    }
+
+    /// The id for a call that is made later.
+    pub(in crate::session) fn reserve_call(&self) -> u64 {
+        let mut tables = lock(&self.tables);
+        tables.last_call += 1;
+        tables.last_call
     }
 
     pub(super) fn start(&self, method: &str, params: RawJson, call: Call) -> Result<u64, AgentError> {
+        let id = self.reserve_call();
+        self.start_with(id, ToAgent::Request { id, method: method.to_owned(), params }, call, None).map(|()| id)
+    }
+
+    pub(super) fn start_with(
+        &self,
+        id: u64,
+        request: ToAgent,
+        call: Call,
+        proof: Option<Proof>,
+    ) -> Result<(), AgentError> {
         let mut tables = lock(&self.tables);
         if let Some(exit) = &tables.exit {
             return Err(AgentError::Exited(exit.clone().into()));
         }
-        let id = tables.last_call + 1;
-        self.channel.send(ToAgent::Request { id, method: method.to_owned(), params })?;
-        tables.last_call = id;
+        self.send(request, proof)?;
         tables.calls.insert(id, call);
-        Ok(id)
+        Ok(())
+    }
+
+    /// Leaves the process to the next daemon, if it has a keeper.
+    pub(in crate::session) fn leave(&self) {
+        if let Some(keeper) = self.keeper.as_ref().filter(|_| self.is_serving()) {
+            keeper.leave();
+            lock(&self.tables).dismissal = Some(Dismissal::Left);
+        }
+    }
+
+    pub(in crate::session) fn is_left(&self) -> bool {
+        lock(&self.tables).dismissal == Some(Dismissal::Left)
+    }
+
+    /// Whether it may be given more work.
+    pub(in crate::session) fn is_serving(&self) -> bool {
+        let tables = lock(&self.tables);
+        tables.exit.is_none() && matches!(tables.dismissal, None | Some(Dismissal::Hung))
+    }
+
+    /// Whether it is an earlier daemon's, and was ended for want of one that could go on with it.
+    pub(in crate::session) fn was_given_up(&self) -> bool {
+        lock(&self.tables).dismissal == Some(Dismissal::LeftOver { has_crashed: false })
+    }
+
+    /// Whether it was over before this daemon took it up, so that only its output is left.
+    pub(in crate::session) fn is_left_over(&self) -> bool {
+        lock(&self.tables).is_left_over()
+    }
+
+    pub(in crate::session) async fn routed(&self) {
+        // It holds the sender itself.
+        drop(self.is_routed.subscribe().wait_for(|is_routed| *is_routed).await);
     }
 
     pub(super) async fn wait<T>(
@@ -146,8 +207,15 @@ impl Agent {
         AgentError::Refused { fault: fault.into(), stderr_tail }
     }
 
-    fn send_or_log(&self, message: ToAgent) {
-        if let Err(error) = self.channel.send(message) {
+    fn send(&self, message: ToAgent, proof: Option<Proof>) -> Result<(), AgentError> {
+        match self.keeper.as_ref().zip(proof) {
+            Some((keeper, proof)) => keeper.send_with(message, proof),
+            None => self.channel.send(message),
+        }
+    }
+
+    fn send_or_log(&self, message: ToAgent, proof: Option<Proof>) {
+        if let Err(error) = self.send(message, proof) {
             tracing::warn!(%error, "a message to the agent was dropped");
         }
     }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use acpd_ports::{AgentError, AgentLauncher, AgentName, AgentOutput, ChildChannel, Telemetry};
+use acpd_ports::{AgentError, AgentLauncher, AgentName, AgentOutput, Telemetry};
 use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
@@ -41,12 +41,12 @@ pub(super) struct Premises {
 
 pub(in crate::session) struct AgentHost {
     pub name: AgentName,
-    launcher: Arc<dyn AgentLauncher>,
+    pub launcher: Arc<dyn AgentLauncher>,
     premises: Arc<Premises>,
     /// The latest start. Callers that race share it, and its failure.
     start: Mutex<Option<Start>>,
     /// The latest process, also while its handshake runs.
-    process: Arc<Mutex<Option<Arc<dyn ChildChannel>>>>,
+    process: Arc<Mutex<Option<Arc<Agent>>>>,
     /// Of the last start that has ended.
     failure: Arc<Mutex<Option<AgentError>>>,
 }
@@ -72,7 +72,7 @@ impl AgentHost {
 
     pub(in crate::session) async fn ensure(&self) -> Result<Arc<Agent>, AgentError> {
         if self.premises.slots.is_closed() {
-            return Err(AgentError::CannotStart("the daemon is shutting down".to_owned()));
+            return Err(shutting_down());
         }
         let is_usable =
             |start: &Start| start.peek().is_none_or(|ended| ended.as_ref().is_ok_and(|agent| agent.is_serving()));
@@ -94,9 +94,22 @@ impl AgentHost {
 
     pub(in crate::session) async fn terminate(&self) {
         let process = lock(&self.process).take();
-        if let Some(process) = process {
-            process.terminate(TERMINATION_GRACE).await;
+        let Some(agent) = process.filter(|agent| !agent.is_left()) else { return };
+        agent.channel.terminate(TERMINATION_GRACE).await;
+        if agent.keeper.is_some() {
+            // Its keeper's files go with the last of its output. The next daemon removes what stays.
+            drop(tokio::time::timeout(TERMINATION_GRACE, agent.routed()).await);
         }
+    }
+
+    /// For a process that an earlier daemon has started.
+    pub(super) fn adopt(&self, agent: Arc<Agent>) {
+        agent.note_use();
+        *lock(&self.process) = Some(agent.clone());
+        let start = std::future::ready(Ok(agent)).boxed().shared();
+        // Only a start that was polled can be peeked at.
+        start.clone().now_or_never();
+        *lock(&self.start) = Some(start);
     }
 
     fn launch(&self) -> Start {
@@ -108,18 +121,22 @@ impl AgentHost {
             // The end of a process takes all of its family along, so it must be over before the next begins.
             let former = lock(&latest).clone();
             if let Some(former) = former {
-                former.terminate(TERMINATION_GRACE).await;
+                former.channel.terminate(TERMINATION_GRACE).await;
             }
             let process = launcher.launch().await.inspect_err(|error| tracing::warn!("{error}"))?;
-            *lock(&latest) = Some(process.channel.clone());
             let agent = Arc::new(Agent::new(generation, process.channel.clone(), workspace, timeout));
+            *lock(&latest) = Some(agent.clone());
+            let is_shutting_down = premises.slots.is_closed();
             tokio::spawn(serve(agent.clone(), process.output, premises));
-            if let Err(error) = agent.initialize().await {
+            if let Err(error) = if is_shutting_down { Err(shutting_down()) } else { agent.initialize().await } {
                 if agent.exit().is_none() {
                     tracing::warn!("{error}");
                     process.channel.terminate(Duration::ZERO).await;
                 }
-                return Err(error);
+                return Err(match (error, launcher.advice()) {
+                    (AgentError::Exited(exit), Some(advice)) => AgentError::CannotStart(format!("{exit}\n{advice}")),
+                    (error, _) => error,
+                });
             }
             agent.note_use();
             Ok(agent)
@@ -132,13 +149,19 @@ impl AgentHost {
     }
 }
 
+fn shutting_down() -> AgentError {
+    AgentError::CannotStart("the daemon is shutting down".to_owned())
+}
+
 /// Lasts as long as the process.
-async fn serve(agent: Arc<Agent>, output: Box<dyn AgentOutput>, premises: Arc<Premises>) {
+pub(super) async fn serve(agent: Arc<Agent>, output: Box<dyn AgentOutput>, premises: Arc<Premises>) {
     let (watched, idle_limit) = (agent.clone(), premises.limits.agent_idle_timeout);
     let vigil = tokio::spawn(async move { vigil::keep(&watched, idle_limit).await });
     let exit = router::run(&agent, output).await;
     vigil.abort();
-    if !premises.slots.is_closed() && lock(&agent.tables).dismissal != Some(Dismissal::Unneeded) {
+    agent.is_routed.send_replace(true);
+    let was_meant = agent.was_given_up() || lock(&agent.tables).dismissal == Some(Dismissal::Unneeded);
+    if !premises.slots.is_closed() && !was_meant {
         tracing::warn!("{exit}");
     }
 }

@@ -14,6 +14,8 @@ pub struct AgentInfo {
     pub capabilities: RawObject,
     name: Option<String>,
     session_capabilities: RawObject,
+    /// All of the result, for a daemon that takes the process up.
+    pub(in crate::session) handshake: RawObject,
 }
 
 /// A way to take a session up again. An agent replays the history for a load.
@@ -25,7 +27,8 @@ pub(in crate::session) enum Recall {
 
 impl AgentInfo {
     /// From the result of `initialize`.
-    pub(super) fn parse(result: &RawObject) -> Result<Self, AgentError> {
+    pub(super) fn parse(result: &RawJson) -> Result<Self, AgentError> {
+        let result: RawObject = result.parse().map_err(|_| AgentError::Malformed("initialize".to_owned()))?;
         if let Some(version) = result.get::<RawJson>("protocolVersion")
             && version.parse().ok() != Some(PROTOCOL_VERSION)
         {
@@ -41,6 +44,7 @@ impl AgentInfo {
             auth_methods: result.get("authMethods").unwrap_or_default(),
             agent_info,
             capabilities,
+            handshake: result,
         })
     }
 

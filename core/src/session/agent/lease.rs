@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use acpd_ports::{AgentError, AgentSessionId, PromptId, RawJson, RawObject};
+use acpd_ports::{AgentError, AgentSessionId, PromptId, Proof, RawJson, RawObject, ToAgent};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
 use super::{
     connection::Agent,
-    tables::{Arrival, Call, Route, Tables},
+    tables::{Call, Parcel, Route, Tables},
 };
 use crate::locks::lock;
 
@@ -22,8 +22,11 @@ pub(in crate::session) struct Held {
 pub(in crate::session) struct Lease {
     pub held: Held,
     /// They end with the process, or when the agent gives the id to another session.
-    pub arrivals: mpsc::Receiver<Arrival>,
-    pub(super) opened_by: u64,
+    pub arrivals: mpsc::Receiver<Parcel>,
+    /// The call that opened the session.
+    pub opened_by: u64,
+    /// The position after which its arrivals are new.
+    pub opened_at: u64,
     pub(super) slot: OwnedSemaphorePermit,
 }
 
@@ -35,28 +38,35 @@ impl Held {
 
 impl Lease {
     /// The answer is among the arrivals. One that the agent still owes for an earlier prompt is forgotten.
-    pub(in crate::session) fn prompt(&self, prompt: PromptId, params: RawJson) -> Result<(), AgentError> {
+    pub(in crate::session) fn prompt(
+        &self,
+        call: u64,
+        prompt: PromptId,
+        params: RawJson,
+        proof: Option<Proof>,
+    ) -> Result<(), AgentError> {
         let Held { agent, id } = &self.held;
         // The news that the route has ended is on its way, and ends the turn.
         if self.route(&mut lock(&agent.tables)).is_none() {
             return Ok(());
         }
-        let call = agent.start("session/prompt", params, Call::Turn { session: id.clone(), prompt })?;
+        let request = ToAgent::Request { id: call, method: "session/prompt".to_owned(), params };
+        agent.start_with(call, request, Call::Turn { session: id.clone(), prompt }, proof)?;
         let mut tables = lock(&agent.tables);
         let Some(route) = self.route(&mut tables) else { return Ok(()) };
         route.is_turn_cancelled = false;
-        if let Some(abandoned) = route.turn.replace(call) {
+        if let Some(abandoned) = route.turn.replace(call).filter(|former| *former != call) {
             tables.calls.remove(&abandoned);
         }
         Ok(())
     }
 
-    pub(in crate::session) fn cancel(&self) {
+    pub(in crate::session) fn cancel(&self, proof: Option<Proof>) {
         let mut tables = lock(&self.held.agent.tables);
         let Some(route) = self.route(&mut tables) else { return };
         route.is_turn_cancelled = true;
         drop(tables);
-        self.held.agent.notify("session/cancel", &self.held.params());
+        self.held.agent.notify("session/cancel", &self.held.params(), proof);
     }
 
     /// `None` once the id is another session's.
@@ -69,6 +79,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Held { agent, id } = &self.held;
         agent.note_use();
+        if let Some(keeper) = &agent.keeper {
+            keeper.forget_route(self.opened_by);
+        }
         let (owed, leaving) = watch::channel(());
         let owed = Arc::new(owed);
         {

@@ -173,7 +173,7 @@ fn leased(
     memory: Memory,
     replay: Option<Replay>,
 ) -> Opened {
-    let NewRoute { id, opened_by, result, early, arrivals } = route;
+    let NewRoute { id, opened_by, opened_at, result, early, arrivals } = route;
     let opening = Opening { generation: agent.generation, agent_session: id.clone(), result, memory, replay };
-    Opened { lease: Lease { held: Held { agent, id }, arrivals, opened_by, slot }, opening, early }
+    Opened { lease: Lease { held: Held { agent, id }, arrivals, opened_by, opened_at, slot }, opening, early }
 }

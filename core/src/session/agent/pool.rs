@@ -15,7 +15,7 @@ use crate::session::{SessionError, SessionLimits};
 pub(in crate::session) struct AgentPool {
     /// The default agent first. It is never empty.
     hosts: Vec<AgentHost>,
-    premises: Arc<Premises>,
+    pub(super) premises: Arc<Premises>,
 }
 
 /// The agent in which a session is opened.

@@ -1,6 +1,6 @@
 //! Hands the agent's messages to their sessions and callers, in the order of their arrival.
 
-use std::mem;
+use std::{mem, sync::Arc};
 
 use acpd_ports::{AgentExit, AgentOutput, AgentSessionId, FromAgent, RawJson, Refusal, RpcFault};
 use serde::Deserialize;
@@ -8,8 +8,9 @@ use tokio::sync::mpsc;
 
 use super::{
     connection::Agent,
+    receipts::{Read, Receipt, Receipts},
     run::Run,
-    tables::{AgentMessage, Arrival, Call, Dismissal},
+    tables::{AgentMessage, Arrival, Call, Dismissal, Parcel},
 };
 use crate::locks::lock;
 
@@ -20,14 +21,19 @@ struct Addressed {
 }
 
 pub(super) async fn run(agent: &Agent, mut output: Box<dyn AgentOutput>) -> AgentExit {
+    let receipts = agent.keeper.clone().map(Receipts::new);
     let mut exit = loop {
         match output.next().await {
-            Ok(messages) => route(agent, messages).await,
+            Ok(messages) => {
+                let read = receipts.as_ref().map(|receipts| receipts.note_read(output.read_through()));
+                route(agent, messages, read, output.positions()).await;
+            }
             Err(exit) => break exit,
         }
         // One read is committed and delivered before the next, while its bytes are still in the caches.
         tokio::task::yield_now().await;
     };
+    drop(receipts.map(|receipts| receipts.note_read(u64::MAX)));
     let mut tables = lock(&agent.tables);
     if tables.dismissal == Some(Dismissal::Hung) {
         exit.fault = Some("it had stopped answering".to_owned());
@@ -38,31 +44,44 @@ pub(super) async fn run(agent: &Agent, mut output: Box<dyn AgentOutput>) -> Agen
     exit
 }
 
-async fn route(agent: &Agent, messages: Vec<FromAgent>) {
-    lock(&agent.tables).heard += 1;
+/// `read` and `positions` are those of a kept agent.
+async fn route(agent: &Agent, messages: Vec<FromAgent>, read: Option<Arc<Read>>, positions: &[u64]) {
+    let repeats_through = {
+        let mut tables = lock(&agent.tables);
+        tables.heard += 1;
+        tables.repeats_through
+    };
+    let receipt_at = |position| read.as_ref().map(|read| read.receipt_at(position));
     let mut run = None;
-    for message in messages {
+    for (index, message) in messages.into_iter().enumerate() {
+        let position = positions.get(index).copied().unwrap_or(u64::MAX);
         if let FromAgent::Update(params) = message {
-            deliver_updates(agent, Run::extend(&mut run, params)).await;
+            let finished = Run::extend(&mut run, params, position);
+            deliver_updates(agent, finished, receipt_at).await;
+            // Each travels alone, so that its session can tell whether it has it already.
+            if position <= repeats_through {
+                deliver_updates(agent, run.take(), receipt_at).await;
+            }
         } else {
-            deliver_updates(agent, run.take()).await;
-            route_other(agent, message).await;
+            deliver_updates(agent, run.take(), receipt_at).await;
+            route_other(agent, message, receipt_at(position)).await;
         }
     }
-    deliver_updates(agent, run).await;
+    deliver_updates(agent, run, receipt_at).await;
 }
 
-async fn deliver_updates(agent: &Agent, run: Option<Run>) {
-    let Some(Run { session, updates, .. }) = run else { return };
+async fn deliver_updates(agent: &Agent, run: Option<Run>, receipt_at: impl Fn(u64) -> Option<Receipt>) {
+    let Some(Run { session, updates, position, .. }) = run else { return };
     match route_to(agent, &session) {
-        Some(route) => deliver(&route, Arrival::Updates(updates)).await,
+        Some(route) => deliver(&route, Arrival::Updates(updates), receipt_at(position)).await,
         None => lock(&agent.tables).keep_early(session, updates),
     }
 }
 
-async fn route_other(agent: &Agent, message: FromAgent) {
+async fn route_other(agent: &Agent, message: FromAgent, receipt: Option<Receipt>) {
     let (call, method, params) = match message {
-        FromAgent::Response { id, outcome } => return answer(agent, id, outcome).await,
+        FromAgent::Response { id, outcome } => return answer(agent, id, outcome, receipt).await,
+        FromAgent::Request { .. } if !needs_answer(agent, receipt.as_ref()) => return,
         FromAgent::Request { id, method, params } => (Some(id), method, params),
         FromAgent::Notification { method, params } => (None, method, params),
         FromAgent::Update(_) => return,
@@ -82,15 +101,21 @@ async fn route_other(agent: &Agent, message: FromAgent) {
             }
             _ => Refusal::UnknownMethod,
         };
-        agent.respond(call.clone(), Err(refusal));
+        agent.answer(call.clone(), Err(refusal), receipt.clone());
     }
     for route in routes {
         let message = AgentMessage { call: call.clone(), method: method.clone(), params: params.clone() };
-        deliver(&route, Arrival::Message(message.into())).await;
+        deliver(&route, Arrival::Message(message.into()), receipt.clone()).await;
     }
 }
 
-async fn answer(agent: &Agent, id: u64, outcome: Result<RawJson, RpcFault>) {
+/// False if an earlier daemon has answered the request, or if its process is over.
+fn needs_answer(agent: &Agent, receipt: Option<&Receipt>) -> bool {
+    let mut tables = lock(&agent.tables);
+    !tables.is_left_over() && receipt.is_none_or(|receipt| !tables.answered.remove(&receipt.position))
+}
+
+async fn answer(agent: &Agent, id: u64, outcome: Result<RawJson, RpcFault>, receipt: Option<Receipt>) {
     let Some(call) = lock(&agent.tables).calls.remove(&id) else { return };
     let is_opening = matches!(call, Call::Open(_)) || agent.info.get().is_none();
     let outcome = outcome.map_err(|fault| agent.refusal(fault, is_opening));
@@ -103,19 +128,22 @@ async fn answer(agent: &Agent, id: u64, outcome: Result<RawJson, RpcFault>) {
                 route.arrivals.clone()
             });
             if let Some(route) = route {
-                deliver(&route, Arrival::Answer { prompt, outcome: outcome.into() }).await;
+                deliver(&route, Arrival::Answer { prompt, outcome: outcome.into() }, receipt).await;
             }
         }
-        Call::Open(open) => lock(&agent.tables).finish_open(id, open, outcome),
+        Call::Open(open) => {
+            let position = receipt.map_or(0, |receipt| receipt.position);
+            lock(&agent.tables).finish_open(id, position, open, outcome);
+        }
         Call::Leaving { .. } => {}
     }
 }
 
-fn route_to(agent: &Agent, session: &AgentSessionId) -> Option<mpsc::Sender<Arrival>> {
+fn route_to(agent: &Agent, session: &AgentSessionId) -> Option<mpsc::Sender<Parcel>> {
     lock(&agent.tables).routes.get(session).map(|route| route.arrivals.clone())
 }
 
 /// Waits for room. A session that has ended meanwhile takes nothing.
-async fn deliver(route: &mpsc::Sender<Arrival>, arrival: Arrival) {
-    drop(route.send(arrival).await);
+async fn deliver(route: &mpsc::Sender<Parcel>, arrival: Arrival, receipt: Option<Receipt>) {
+    drop(route.send(Parcel { arrival, receipt }).await);
 }

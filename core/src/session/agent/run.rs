@@ -10,6 +10,8 @@ use crate::session::machine::{Update, UpdateKind};
 pub(super) struct Run {
     pub session: AgentSessionId,
     pub updates: Vec<Update>,
+    /// Of the last update.
+    pub position: u64,
     /// How many bytes of the last update it takes to spell its session and its kind.
     head_bytes: Option<usize>,
 }
@@ -32,11 +34,12 @@ struct Kind<'a> {
 
 impl Run {
     /// Adds an update to `current`. One of another session starts a new run, and the finished one is returned.
-    pub(super) fn extend(current: &mut Option<Self>, params: RawJson) -> Option<Self> {
+    pub(super) fn extend(current: &mut Option<Self>, params: RawJson, position: u64) -> Option<Self> {
         if let Some(run) = current
             && let Some(kind) = run.repeated_kind(&params)
         {
             run.updates.push(Update { kind, params });
+            run.position = position;
             return None;
         }
         let Ok(head) = params.parse::<Head<'_>>() else {
@@ -47,8 +50,10 @@ impl Run {
         let run = current.get_or_insert_with(|| Self {
             session: head.session_id.as_ref().into(),
             updates: Vec::new(),
+            position,
             head_bytes: None,
         });
+        run.position = position;
         run.head_bytes = head.length_in(&params);
         run.updates.push(Update { kind: UpdateKind::named(&head.update.session_update), params });
         finished
@@ -98,7 +103,7 @@ mod tests {
             let all: Vec<RawJson> = texts.map(|text| serde_json::from_str(&text).unwrap()).collect();
             let read = |all: &[RawJson]| {
                 let mut current = None;
-                let mut runs: Vec<_> = all.iter().filter_map(|params| Run::extend(&mut current, params.clone())).collect();
+                let mut runs: Vec<_> = all.iter().filter_map(|params| Run::extend(&mut current, params.clone(), 0)).collect();
                 runs.extend(current);
                 let updates = |run: Run| run.updates.into_iter().map(move |update| (run.session.clone(), update.kind, update.params));
                 runs.into_iter().flat_map(updates).collect::<Vec<_>>()

@@ -1,14 +1,24 @@
 //! Where the messages of one agent process go. A process has tables of its own, so none reaches the session of another.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use acpd_ports::{AgentError, AgentExit, AgentSessionId, PromptId, RawJson, RawObject};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::receipts::Receipt;
 use crate::session::machine::{Replay, Update, UpdateKind};
 
 /// The history that an agent may replay before it answers a load.
 const EARLY_BYTES: usize = 64 << 20;
+
+pub(in crate::session) struct Parcel {
+    pub arrival: Arrival,
+    /// Of its last message. `None` if the agent has no keeper.
+    pub receipt: Option<Receipt>,
+}
 
 /// What the agent sent for one session.
 pub(in crate::session) enum Arrival {
@@ -39,9 +49,13 @@ pub(super) struct Tables {
     pub heard: u64,
     /// When it was last asked for, or last gave a session back. `None` until its start is over.
     pub used_at: Option<tokio::time::Instant>,
-    /// Why acpd is ending the process, if it is.
+    /// Why acpd is done with the process, if it is.
     pub dismissal: Option<Dismissal>,
     pub exit: Option<AgentExit>,
+    /// Up to this position, an earlier daemon may have stored what the agent has said.
+    pub repeats_through: u64,
+    /// The positions of the requests that an earlier daemon has answered.
+    pub answered: HashSet<u64>,
     /// Updates that came before the answer which opens their session.
     early: HashMap<AgentSessionId, Vec<Update>>,
     early_bytes: usize,
@@ -52,6 +66,12 @@ pub(super) enum Dismissal {
     /// It holds nothing, and a fresh one may do better.
     Unneeded,
     Hung,
+    /// It works on for the next daemon.
+    Left,
+    /// It is an earlier daemon's, and does not go on.
+    LeftOver {
+        has_crashed: bool,
+    },
 }
 
 /// Where an answer goes.
@@ -71,7 +91,7 @@ pub(super) enum Call {
 pub(super) struct Route {
     /// The call that opened it.
     pub opened_by: u64,
-    pub arrivals: mpsc::Sender<Arrival>,
+    pub arrivals: mpsc::Sender<Parcel>,
     /// The call of the prompt that the agent has yet to answer.
     pub turn: Option<u64>,
     pub is_turn_cancelled: bool,
@@ -87,9 +107,11 @@ pub(super) struct PendingOpen {
 pub(super) struct NewRoute {
     pub id: AgentSessionId,
     pub opened_by: u64,
+    /// The position of the answer to that call.
+    pub opened_at: u64,
     pub result: RawJson,
     pub early: Vec<Update>,
-    pub arrivals: mpsc::Receiver<Arrival>,
+    pub arrivals: mpsc::Receiver<Parcel>,
 }
 
 impl Arrival {
@@ -122,14 +144,20 @@ impl Tables {
     }
 
     /// Registers the session before the next message is read. The reply is `None` if a reloaded id is another session's.
-    pub(super) fn finish_open(&mut self, call: u64, open: PendingOpen, outcome: Result<RawJson, AgentError>) {
+    pub(super) fn finish_open(
+        &mut self,
+        call: u64,
+        position: u64,
+        open: PendingOpen,
+        outcome: Result<RawJson, AgentError>,
+    ) {
         let route = outcome.and_then(|result| match open.session {
             Some(id) if self.routes.contains_key(&id) => Ok(None),
-            Some(id) => Ok(Some(self.open_route(call, id, result))),
+            Some(id) => Ok(Some(self.open_route(call, position, id, result))),
             None => {
                 let chosen = result.parse::<RawObject>().ok().and_then(|result| result.get("sessionId"));
                 let id = chosen.ok_or_else(|| AgentError::Malformed("session/new".to_owned()))?;
-                Ok(Some(self.open_route(call, id, result)))
+                Ok(Some(self.open_route(call, position, id, result)))
             }
         });
         if let Err(Ok(Some(unwanted))) = open.reply.send(route) {
@@ -140,19 +168,23 @@ impl Tables {
         }
     }
 
+    pub(super) fn is_left_over(&self) -> bool {
+        matches!(self.dismissal, Some(Dismissal::LeftOver { .. }))
+    }
+
     /// Whether the agent is at work on a prompt that nobody has cancelled.
     pub(super) fn has_wanted_turn(&self) -> bool {
         self.routes.values().any(|route| route.turn.is_some() && !route.is_turn_cancelled)
     }
 
     /// A session that had this id finds its arrivals ended.
-    fn open_route(&mut self, opened_by: u64, id: AgentSessionId, result: RawJson) -> NewRoute {
+    fn open_route(&mut self, opened_by: u64, opened_at: u64, id: AgentSessionId, result: RawJson) -> NewRoute {
         let (sender, arrivals) = mpsc::channel(Arrival::BACKLOG);
         let route = Route { opened_by, arrivals: sender, turn: None, is_turn_cancelled: false };
         if let Some(call) = self.routes.insert(id.clone(), route).and_then(|former| former.turn) {
             self.calls.remove(&call);
         }
-        NewRoute { early: self.early.remove(&id).unwrap_or_default(), id, opened_by, result, arrivals }
+        NewRoute { early: self.early.remove(&id).unwrap_or_default(), id, opened_by, opened_at, result, arrivals }
     }
 
     fn pending_opens(&self) -> impl Iterator<Item = &PendingOpen> {

@@ -19,12 +19,6 @@ const PROBE_PATIENCE: Duration = Duration::from_secs(30);
 pub(super) const TERMINATION_GRACE: Duration = Duration::from_secs(3);
 
 impl Agent {
-    /// Whether it may be given more work.
-    pub(super) fn is_serving(&self) -> bool {
-        let tables = lock(&self.tables);
-        tables.exit.is_none() && tables.dismissal != Some(Dismissal::Unneeded)
-    }
-
     pub(super) fn note_use(&self) {
         lock(&self.tables).used_at = Some(Instant::now());
     }

@@ -45,7 +45,7 @@ impl AcpSessionBridge {
     }
 
     pub async fn notify_extension(&self, caller: &Caller, method: &str, params: RawJson) -> Result<()> {
-        self.address(caller, method, params).await.map(|(agent, params)| agent.notify(method, &params))
+        self.address(caller, method, params).await.map(|(agent, params)| agent.notify(method, &params, None))
     }
 
     async fn address(&self, caller: &Caller, method: &str, params: RawJson) -> Result<(Arc<Agent>, RawJson)> {

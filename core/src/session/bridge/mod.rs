@@ -10,6 +10,7 @@ mod opening;
 mod ports;
 mod prompts;
 mod reading;
+mod recovery;
 mod stored;
 mod subject;
 mod undoing;
@@ -20,7 +21,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use acpd_ports::{AgentLauncher, AgentName, EventJournal, LastLink, Liveness, RawObject, SessionId, StorageError};
+use acpd_ports::{AgentLauncher, AgentName, EventJournal, KeptAgents, LastLink, RawObject, SessionId, StorageError};
 pub use controls::{Heartbeat, Metadata, ModeSet, Recap, SetMode};
 pub use deleting::{Deletions, FailedDeletion, Fate};
 use futures_util::future::join_all;
@@ -33,7 +34,7 @@ use tokio::sync::{OnceCell, Semaphore, watch};
 
 use super::{
     PermissionRules, SessionError, SessionLimits,
-    agent::{AgentHost, AgentPool, Opened},
+    agent::{AgentHost, AgentPool, Held},
     driver::Driver,
     feed::Feed,
     history::LARGE_READERS,
@@ -59,6 +60,7 @@ pub struct AcpSessionBridge(Arc<Shared>, usize);
 pub(crate) struct Surroundings {
     /// The default one first.
     pub agents: Vec<(AgentName, Arc<dyn AgentLauncher>)>,
+    pub kept_agents: Option<Arc<dyn KeptAgents>>,
     pub limits: Arc<SessionLimits>,
     pub rules: Arc<PermissionRules>,
     pub neighbours: Neighbours,
@@ -77,6 +79,7 @@ impl AcpSessionBridge {
     ) -> Self {
         let surroundings = Surroundings {
             agents: vec![(AgentName::COMMAND.into(), ports.launcher.clone())],
+            kept_agents: None,
             limits: Arc::new(limits),
             rules: Arc::new(rules),
             neighbours: Neighbours::new(None),
@@ -87,7 +90,7 @@ impl AcpSessionBridge {
     }
 
     pub(crate) fn among(surroundings: Surroundings, ports: SessionPorts, gate: Gate, workspace: Arc<Path>) -> Self {
-        let Surroundings { agents, limits, rules, neighbours, roots, changes } = surroundings;
+        let Surroundings { agents, kept_agents, limits, rules, neighbours, roots, changes } = surroundings;
         let shared = Shared {
             agents: AgentPool::new(agents, ports.telemetry.clone(), workspace.clone(), limits.clone()),
             workspace_id: workspace_id(&workspace),
@@ -99,7 +102,9 @@ impl AcpSessionBridge {
             roots,
             limits,
             live: Mutex::default(),
+            kept_agents,
             recovered: OnceCell::new(),
+            recovering: Arc::default(),
             opening: KeyedLock::new(),
             sharing: KeyedLock::new(),
             changes,
@@ -120,7 +125,9 @@ impl AcpSessionBridge {
 
     /// Whether it has neither a live session nor a process.
     pub(crate) fn is_at_rest(&self) -> bool {
-        lock(&self.0.live).is_empty() && !self.0.agents.all().iter().any(AgentHost::is_active)
+        self.0.recovering.try_lock().is_ok()
+            && lock(&self.0.live).is_empty()
+            && !self.0.agents.all().iter().any(AgentHost::is_active)
     }
 
     pub(crate) fn journal(&self) -> &dyn EventJournal {
@@ -142,32 +149,25 @@ impl AcpSessionBridge {
         &self.0.limits
     }
 
-    /// Parks the sessions that were live when the daemon last stopped. Every use-case waits for this.
-    pub async fn recover(&self) -> std::result::Result<(), StorageError> {
-        let restore_all = || async {
-            for (id, _) in self.0.ports.journal.sessions(Liveness::Live).await? {
-                match self.park(&id).await {
-                    Err(error @ StorageError::Damaged(_)) => tracing::warn!(session = %id, "{error}"),
-                    parked => drop(parked?),
-                }
-            }
-            if let Some(store) = self.0.roots.checkpoints.clone() {
-                // It may take long, and each use of the store waits for it and reports its failure.
-                tokio::spawn(async move { store.recover().await });
-            }
-            Ok(())
-        };
-        self.0.recovered.get_or_try_init(|| Box::pin(restore_all())).await.copied()
-    }
-
     /// Ends every turn and stream, then the agent. Sessions stay live for the next start.
     pub async fn shutdown(&self) {
         self.end(Ending::SHUTDOWN).await;
     }
 
     pub(crate) async fn end(&self, ending: Ending) {
+        let recovering = self.0.recovering.lock().await;
         self.0.ending.get_or_init(|| ending);
+        drop(recovering);
         self.0.agents.stop_admitting();
+        if ending.keeps_agents {
+            let leave_if_busy = |session: &mut Session, held: Option<&Held>| {
+                if let Some(held) = held.filter(|_| session.is_busy()) {
+                    held.agent.leave();
+                }
+                Ok(())
+            };
+            join_all(self.handles().iter().map(|handle| handle.run_with_agent(leave_if_busy))).await;
+        }
         join_all(self.handles().iter().map(|handle| handle.mailbox.stop(Input::Shutdown))).await;
         self.0.agents.terminate().await;
     }
@@ -260,16 +260,14 @@ impl AcpSessionBridge {
         }
         let feed = Arc::new(Feed::new(stored.last_event_id, self.0.limits.cached_events));
         let session = Session::restore(id.clone(), stored, details, self.0.limits.clone(), self.0.moment(&feed));
-        Ok(Some(self.start(session, feed, RawObject::default(), None)))
+        Ok(Some(self.start(session, feed, RawObject::default(), |_| {})))
     }
 
-    fn start(&self, session: Session, feed: Arc<Feed>, params: RawObject, opened: Option<Opened>) -> Handle {
+    fn start(&self, session: Session, feed: Arc<Feed>, params: RawObject, prepare: impl FnOnce(&mut Driver)) -> Handle {
         let (mailbox, inbox) = Mailbox::new();
         let handle = Handle { id: session.id().clone(), mailbox: mailbox.clone(), feed: feed.clone() };
         let mut driver = Driver::new(session, self.0.clone(), feed, mailbox, params);
-        if let Some(opened) = opened {
-            driver.take_lease(opened);
-        }
+        prepare(&mut driver);
         lock(&self.0.live).insert(handle.id.clone(), handle.clone());
         tokio::spawn(driver.run(inbox));
         handle

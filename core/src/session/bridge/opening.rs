@@ -306,7 +306,7 @@ impl AcpSessionBridge {
         if is_shared {
             session.share();
         }
-        let handle = self.start(session, feed, joining.agent_params, Some(opened));
+        let handle = self.start(session, feed, joining.agent_params, |driver| driver.take_lease(opened));
         let joined = self.register(&handle, caller, joining.membership, false).await;
         match &joined {
             Ok(_) => tracing::info!(session = %handle.id, "session opened"),

@@ -2,13 +2,16 @@
 
 use std::mem;
 
-use acpd_ports::{AgentError, AgentName, RawJson};
+use acpd_ports::{AgentError, AgentName, Proof, RawJson, RawObject};
 
-use super::Driver;
+use super::{
+    Driver,
+    tether::{Stashed, Tether},
+};
 use crate::session::{
     SessionError,
-    agent::{Held, Opened, Placement, Recall, Reopening},
-    machine::{ContextLoss, ForAgent, Generation, Memory, Setting},
+    agent::{Held, Lease, Opened, Placement, Recall, Reopening},
+    machine::{ContextLoss, ForAgent, Generation, Interruption, Memory, Setting},
     mailbox::{AttachWish, Input, Waiter},
 };
 
@@ -80,8 +83,28 @@ impl Driver {
         if self.heir.is_some() || (is_stand_in && opening.memory != Memory::Kept) {
             self.session.set_agent(self.heir.take());
         }
+        self.tether = Tether::of(&lease);
         self.lease = Some(lease);
         self.session.opened(opening, early);
+    }
+
+    /// A kept agent still holds the session. `delivered` is the last letter that its keeper has got, and `tool_calls`
+    /// are the latest updates of that kind.
+    pub(in crate::session) fn go_on(
+        &mut self,
+        lease: Lease,
+        stashed: Stashed,
+        delivered: u64,
+        tool_calls: &[RawObject],
+    ) {
+        let (tether, work, missing) = stashed.into_tether(delivered);
+        let agent = &lease.held.agent;
+        self.session.go_on(work, agent.generation, agent.is_left_over());
+        (self.tether, self.lease) = (Some(tether), Some(lease));
+        tool_calls.iter().for_each(|update| self.known_calls.merge(update));
+        for (letter, proof) in missing {
+            self.deliver(letter, Some(proof));
+        }
     }
 
     pub(super) fn fail_to_attach(&mut self, error: SessionError) {
@@ -92,6 +115,10 @@ impl Driver {
 
     pub(super) fn lose_agent(&mut self) {
         match self.lease.as_ref().and_then(|lease| lease.held.agent.exit()) {
+            Some(_) if self.lease.as_ref().is_some_and(|lease| lease.held.agent.was_given_up()) => {
+                self.lease = None;
+                self.session.agent_ended(&Interruption::Shutdown);
+            }
             Some(exit) => {
                 self.lease = None;
                 self.refuse_waiters(&AgentError::Exited(exit.clone().into()).into());
@@ -115,19 +142,28 @@ impl Driver {
         self.waiters.drain(..).for_each(|waiter| waiter.give(Err(error.clone())));
     }
 
-    pub(super) fn send(&self, generation: Generation, message: ForAgent) {
-        let Some(lease) = self.lease.as_ref().filter(|lease| lease.held.agent.generation == generation) else { return };
+    pub(super) fn send(&mut self, generation: Generation, message: ForAgent) {
+        if self.lease.as_ref().is_some_and(|lease| lease.held.agent.generation == generation) {
+            let proof = self.tether.as_mut().filter(|_| message.is_letter()).map(Tether::next_proof);
+            self.deliver(message, proof);
+        }
+    }
+
+    fn deliver(&self, message: ForAgent, proof: Option<Proof>) {
+        let Some(lease) = &self.lease else { return };
         match message {
             ForAgent::Prompt { id, params } => {
+                let call =
+                    self.tether.as_ref().map_or_else(|| lease.held.agent.reserve_call(), |tether| tether.turn_call);
                 // If the agent has exited, that news is on its way and ends the turn.
-                if lease.prompt(id.clone(), params) == Err(AgentError::NotReading) {
+                if lease.prompt(call, id.clone(), params, proof) == Err(AgentError::NotReading) {
                     let mailbox = self.mailbox.clone();
                     tokio::spawn(async move { mailbox.post(Input::Unsent(id)).await });
                     lease.held.agent.suspect();
                 }
             }
-            ForAgent::Cancel => lease.cancel(),
-            ForAgent::Answer { call, vote } => lease.held.agent.respond(call, Ok(RawJson::of(&vote))),
+            ForAgent::Cancel => lease.cancel(proof),
+            ForAgent::Answer { call, vote } => lease.held.agent.respond(call, Ok(RawJson::of(&vote)), proof),
             ForAgent::Restore(settings) => self.restore(lease.held.clone(), settings),
             ForAgent::Probe => lease.held.agent.suspect(),
         }

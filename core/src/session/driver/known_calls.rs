@@ -33,7 +33,7 @@ impl KnownCalls {
         }
     }
 
-    fn merge(&mut self, update: &RawObject) {
+    pub(super) fn merge(&mut self, update: &RawObject) {
         let Some(id) = update.text("toolCallId") else { return };
         let known = self.0.iter().position(|(known, _)| *known == id).and_then(|at| self.0.remove(at));
         if tool_call::is_finished(update) {

@@ -8,11 +8,14 @@ mod guarding;
 mod known_calls;
 mod overwrites;
 mod requests;
+mod tether;
 
 use std::{mem, sync::Arc, time::Duration};
 
-use acpd_ports::{Actor, AgentError, AgentName, RawObject, StorageError};
+use acpd_ports::{Actor, AgentError, AgentName, RawObject, StashChange, Step, StorageError};
 use known_calls::KnownCalls;
+pub(super) use tether::Stashed;
+use tether::{Stored, Tether};
 use tokio::{
     sync::{Semaphore, mpsc::error::TryRecvError},
     time::{Instant, sleep_until},
@@ -20,7 +23,7 @@ use tokio::{
 
 use super::{
     Notice,
-    agent::{Arrival, Lease, Recall},
+    agent::{Arrival, Lease, Parcel, Recall, Receipt},
     feed::Feed,
     machine::{Effect, Interruption, Session},
     mailbox::{Completion, Inbox, Input, Mailbox, Waiter},
@@ -37,6 +40,12 @@ pub(super) struct Driver {
     feed: Arc<Feed>,
     mailbox: Mailbox,
     lease: Option<Lease>,
+    /// That of the lease, if its agent has a keeper.
+    tether: Option<Tether>,
+    /// Whether the session's stash may hold anything.
+    pub has_stash: bool,
+    /// Of the arrivals in this step.
+    receipts: Vec<Receipt>,
     known_calls: KnownCalls,
     /// One permit for each request of the agent that a task may be at work on.
     errands: Arc<Semaphore>,
@@ -59,7 +68,7 @@ pub(super) struct Driver {
 enum Cause {
     Tick,
     /// `None` if the agent's arrivals have ended.
-    Agent(Option<Arrival>),
+    Agent(Option<Parcel>),
     Input(Input),
 }
 
@@ -79,6 +88,9 @@ impl Driver {
             feed,
             mailbox,
             lease: None,
+            tether: None,
+            has_stash: false,
+            receipts: Vec::new(),
             recall: Recall::Resume,
             params,
             heir: None,
@@ -136,6 +148,7 @@ impl Driver {
         }
         self.note_health(&outcome);
         self.run_effects();
+        self.receipts.clear();
         self.admit_waiters();
         if self.has_ended {
             self.leave();
@@ -146,16 +159,11 @@ impl Driver {
     }
 
     /// `first` is `None` if the arrivals have ended.
-    async fn accept_arrivals(&mut self, first: Option<Arrival>) {
+    async fn accept_arrivals(&mut self, first: Option<Parcel>) {
         let mut next = first;
         for taken in 0.. {
             match next {
-                Some(Arrival::Updates(updates)) => {
-                    self.known_calls.observe(&updates);
-                    self.session.agent_updates(updates);
-                }
-                Some(Arrival::Message(message)) => self.accept_message(*message).await,
-                Some(Arrival::Answer { prompt, outcome }) => self.session.answered(&prompt, *outcome),
+                Some(parcel) => self.accept_parcel(parcel).await,
                 None => return self.lose_agent(),
             }
             let Some(lease) = self.lease.as_mut().filter(|_| taken < Arrival::BACKLOG && !self.session.is_finishing())
@@ -167,6 +175,23 @@ impl Driver {
                 arrival => arrival.ok(),
             };
         }
+    }
+
+    async fn accept_parcel(&mut self, Parcel { arrival, receipt }: Parcel) {
+        let is_new = match self.tether.as_mut().zip(receipt.as_ref()) {
+            Some((tether, receipt)) => tether.hear(receipt.position),
+            None => true,
+        };
+        match arrival {
+            Arrival::Message(message) => self.accept_message(*message, is_new, receipt.clone()).await,
+            _ if !is_new => {}
+            Arrival::Updates(updates) => {
+                self.known_calls.observe(&updates);
+                self.session.agent_updates(updates);
+            }
+            Arrival::Answer { prompt, outcome } => self.session.answered(&prompt, *outcome),
+        }
+        self.receipts.extend(receipt);
     }
 
     fn accept(&mut self, input: Input) {
@@ -190,7 +215,9 @@ impl Driver {
                 self.has_ended = true;
             }
             Input::Shutdown(done) => {
-                self.session.interrupt(&Interruption::Shutdown);
+                if !self.goes_on_elsewhere() {
+                    self.session.interrupt(&Interruption::Shutdown);
+                }
                 self.completions.push((done, false));
                 self.has_ended = true;
             }
@@ -198,11 +225,17 @@ impl Driver {
     }
 
     async fn commit(&mut self) -> Result<(), StorageError> {
-        let Some(mut step) = self.session.take_step() else { return Ok(()) };
+        let mut step = self.session.take_step();
+        let stored = self.prepare_stash(&mut step);
+        let Some(mut step) = step else { return Ok(()) };
         if step.claims_agent_session {
             step.agent = self.placement().ok().map(|placement| placement.host.name.clone());
         }
         self.shared.ports.journal.commit_step(self.session.id(), &step).await?;
+        self.has_stash = stored.is_some();
+        if let Some(tether) = &mut self.tether {
+            tether.note_stored(stored);
+        }
         let commit = step.commit;
         let events = commit.events.iter().map(|batch| batch.last_id() + 1 - batch.first_id()).sum();
         self.shared.ports.telemetry.journal_committed(events);
@@ -212,6 +245,25 @@ impl Driver {
         }
         self.is_degraded = false;
         Ok(())
+    }
+
+    /// Gives what the stash holds once `step` is committed.
+    fn prepare_stash(&mut self, step: &mut Option<Step>) -> Option<Stored> {
+        let goes_on = !self.has_ended || self.goes_on_elsewhere();
+        if let (true, Some(tether), Some(lease)) = (goes_on, &mut self.tether, &self.lease)
+            && let Some(progress) = self.session.progress()
+        {
+            return tether.prepare(&self.session, progress, lease, step);
+        }
+        if self.has_stash {
+            step.get_or_insert_default().stash.push(StashChange::Clear);
+        }
+        None
+    }
+
+    /// Whether the next daemon takes the session up as it is.
+    fn goes_on_elsewhere(&self) -> bool {
+        self.session.is_settled() && self.lease.as_ref().is_some_and(|lease| lease.held.agent.is_left())
     }
 
     fn note_health(&mut self, outcome: &Result<(), StorageError>) {
@@ -251,7 +303,7 @@ impl Driver {
 
     /// Gives everything back before any reply goes out, so that a caller finds the session gone.
     fn leave(&mut self) {
-        if let Some(ending) = self.shared.ending.get() {
+        if let Some(ending) = self.shared.ending.get().filter(|_| !self.goes_on_elsewhere()) {
             self.feed.announce(Notice::SessionDied {
                 session_id: self.session.id().clone(),
                 reason: ending.reason,
@@ -270,7 +322,7 @@ impl Driver {
     }
 }
 
-async fn next_arrival(lease: &mut Option<Lease>) -> Option<Arrival> {
+async fn next_arrival(lease: &mut Option<Lease>) -> Option<Parcel> {
     match lease {
         Some(lease) => lease.arrivals.recv().await,
         None => std::future::pending().await,

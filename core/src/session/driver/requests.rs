@@ -10,7 +10,7 @@ use crate::{
     files::AgentFiles,
     session::{
         AgentQuestion, Signal,
-        agent::{AgentMessage, hint_in},
+        agent::{AgentMessage, Receipt, hint_in},
         machine::{ToolRequest, addressed_to},
         rules::Facts,
     },
@@ -22,30 +22,44 @@ const MAX_ANSWERS: usize = 64;
 pub(super) const MAX_ERRANDS: usize = 256;
 
 impl Driver {
-    pub(super) async fn accept_message(&mut self, AgentMessage { call, method, params }: AgentMessage) {
-        let Some(call) = call else { return self.accept_notification(method, params) };
+    /// A message that is not new has been heard by an earlier daemon. Of those, only a request that the journal does not
+    /// hold is still owed its answer.
+    pub(super) async fn accept_message(&mut self, message: AgentMessage, is_new: bool, receipt: Option<Receipt>) {
+        let AgentMessage { call, method, params } = message;
+        let Some(call) = call else {
+            if is_new {
+                self.accept_notification(method, params);
+            }
+            return;
+        };
         let Some(agent) = self.lease.as_ref().map(|lease| lease.held.agent.clone()) else { return };
+        let respond = move |call, outcome| agent.answer(call, outcome, receipt);
+        if method == AgentMessage::PERMISSION {
+            return match ToolRequest::parse(params) {
+                Some(_) if !is_new => {}
+                Some(tool) => Box::pin(self.accept_permission_request(call, tool)).await,
+                None => respond(call, Err(Refusal::BadParams("expected a toolCall and its options".to_owned()))),
+            };
+        }
         let Ok(errand) = self.errands.clone().try_acquire_owned() else {
-            return agent.respond(
-                call,
-                Err(Refusal::BadParams(format!("{MAX_ERRANDS} requests of this session are unanswered"))),
-            );
+            let too_many = format!("{MAX_ERRANDS} requests of this session are unanswered");
+            return respond(call, Err(Refusal::BadParams(too_many)));
         };
         match method.as_str() {
-            AgentMessage::PERMISSION => match ToolRequest::parse(params) {
-                Some(tool) => Box::pin(self.accept_permission_request(call, tool)).await,
-                None => agent.respond(call, Err(Refusal::BadParams("expected a toolCall and its options".to_owned()))),
-            },
             AgentMessage::READ_FILE | AgentMessage::WRITE_FILE => {
+                let launcher = match self.placement() {
+                    Ok(placement) => placement.host.launcher.clone(),
+                    Err(error) => return respond(call, Err(Refusal::BadParams(error.to_string()))),
+                };
                 let (gate, root) = (self.shared.gate.clone(), self.shared.roots.of(self.session.details()));
-                let files = AgentFiles::new(gate, root, self.session.id().clone(), self.session.acting_for());
+                let files = AgentFiles::new(gate, launcher, root, self.session.id().clone(), self.session.acting_for());
                 tokio::spawn(async move {
                     let outcome = if method == AgentMessage::READ_FILE {
                         files.read(&params).await
                     } else {
                         files.write(&params).await
                     };
-                    agent.respond(call, outcome);
+                    respond(call, outcome);
                     drop(errand);
                 });
             }
@@ -55,11 +69,11 @@ impl Driver {
                     Signal::Question(AgentQuestion { method: method.into(), params, answers })
                 });
                 tokio::spawn(async move {
-                    agent.respond(call, first_result(answered).await);
+                    respond(call, first_result(answered).await);
                     drop(errand);
                 });
             }
-            _ => agent.respond(call, Err(Refusal::UnknownMethod)),
+            _ => respond(call, Err(Refusal::UnknownMethod)),
         }
     }
 

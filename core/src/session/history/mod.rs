@@ -4,6 +4,7 @@ mod compactor;
 mod conversation;
 mod items;
 mod snapshot;
+mod tool_calls;
 mod transcript;
 mod turns;
 mod walk;

@@ -257,9 +257,14 @@ impl Session {
             signal_code: exit.signal.clone(),
             message: exit.to_string(),
         };
-        self.attachment = Attachment::Parked;
-        self.interrupt(&Interruption::Error(AgentError::Exited(exit.into()).into()));
+        self.agent_ended(&Interruption::Error(AgentError::Exited(exit.into()).into()));
         self.signal(Signal::Notice(died));
+    }
+
+    pub(in crate::session) fn agent_ended(&mut self, cause: &Interruption) {
+        self.attachment = Attachment::Parked;
+        self.is_winding_up = false;
+        self.interrupt(cause);
     }
 
     /// The agent runs on, but what it says under this id is now of another session.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use acpd_ports::{PromptId, RawJson, TurnMark};
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::{agent_state::Setting, ending::TurnOutcome, vote::Vote};
@@ -53,7 +54,8 @@ pub(in crate::session) enum Effect {
     Finish(Notice),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(in crate::session) enum ForAgent {
     Prompt {
         id: PromptId,
@@ -66,7 +68,16 @@ pub(in crate::session) enum ForAgent {
         vote: Vote,
     },
     /// Set these in order, then call `restored`.
+    #[serde(skip)]
     Restore(Vec<Setting>),
     /// It has ignored a cancel, so find out whether it answers anything.
+    #[serde(skip)]
     Probe,
+}
+
+impl ForAgent {
+    /// A letter must reach a kept agent exactly once, even if the daemon dies.
+    pub(in crate::session) fn is_letter(&self) -> bool {
+        matches!(self, Self::Prompt { .. } | Self::Cancel | Self::Answer { .. })
+    }
 }

@@ -25,6 +25,8 @@ pub(in crate::session) enum Interruption {
     Closed,
     Shutdown,
     Error(SessionError),
+    /// As an earlier daemon has put it.
+    Described(TurnError),
 }
 
 impl Interruption {
@@ -36,6 +38,7 @@ impl Interruption {
             }
             Self::Closed => return described("session_closed", "the session was closed"),
             Self::Shutdown => return described("daemon_shutdown", "the daemon stopped before the prompt had ended"),
+            Self::Described(error) => return error.clone(),
             Self::Error(error) => error,
         };
         let code = match error {

@@ -15,6 +15,7 @@ mod guard;
 mod interruption;
 mod listening;
 mod naming;
+mod open_work;
 mod outbox;
 mod permissions;
 mod prompt;
@@ -44,6 +45,7 @@ pub(super) use ending::Interruption;
 pub use ending::TurnOutcome;
 pub(super) use events::Event;
 pub(super) use naming::MAX_NAME_CHARS;
+pub(super) use open_work::{OpenWork, Progress};
 use outbox::Outbox;
 pub(super) use permissions::ToolRequest;
 pub use prompt::AcceptedPrompt;
@@ -70,6 +72,8 @@ pub(super) struct Session {
     held_ending: Option<ending::Ending>,
     /// A turn that has ended without waiting for its second checkpoint.
     unguarded_end: Option<PromptId>,
+    /// Its agent's process is over, and only the rest of its output is heard.
+    is_winding_up: bool,
     effects: Vec<Effect>,
     now: Moment,
     last_activity: Instant,
@@ -176,12 +180,26 @@ impl Session {
             switches: 0,
             held_ending: None,
             unguarded_end: None,
+            is_winding_up: false,
             effects: Vec::new(),
             now,
             last_activity: now.instant,
         };
         session.settle_after_crash(&prompts, &requests);
         session
+    }
+
+    /// As [`Self::restore`], for a session whose open work [`Self::go_on`] is about to bring back.
+    pub(super) fn restore_unsettled(
+        id: SessionId,
+        mut stored: StoredSession,
+        details: Option<SessionDetails>,
+        limits: Arc<SessionLimits>,
+        now: Moment,
+    ) -> Self {
+        stored.record.open_prompts.clear();
+        stored.record.open_requests.clear();
+        Self::restore(id, stored, details, limits, now)
     }
 
     pub(super) fn id(&self) -> &SessionId {

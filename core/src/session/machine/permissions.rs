@@ -6,6 +6,7 @@ use acpd_ports::{
     Actor, AuditDetails, AuditOperation, AuditRecord, DecidedBy, OpenRequest, PermissionDetail, RawJson, RawObject,
     RequestId, Timestamp,
 };
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{
@@ -30,6 +31,8 @@ const REMEMBERED_REQUESTS: usize = 512;
 const LABEL_CHARS: usize = 1024;
 
 /// The agent's `session/request_permission`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(in crate::session) struct ToolRequest {
     /// As the agent sent them.
     params: RawObject,
@@ -48,7 +51,7 @@ pub(super) struct Request {
     pub tool: Arc<ToolRequest>,
     pub event_id: u64,
     pub created_at: Timestamp,
-    deadline: Option<Instant>,
+    pub deadline: Option<Instant>,
 }
 
 pub(super) struct Decision {
@@ -130,7 +133,7 @@ impl Session {
             tool: Arc::new(tool),
             event_id: self.last_event_id(),
             created_at: self.now.wall,
-            deadline: self.limits.permission_timeout.and_then(|limit| self.now.instant.checked_add(limit)),
+            deadline: self.request_deadline(),
         };
         self.mark_record_changed();
         match ruling.and_then(|ruling| Some((request.tool.outcome_of(ruling.verdict)?, ruling.rule))) {
@@ -178,6 +181,11 @@ impl Session {
 
     pub(super) fn withdraw_requests(&mut self, which: impl Fn(&Request) -> bool) {
         self.cancel_requests(DecidedBy::Withdrawal, which);
+    }
+
+    /// Of a request that is made now.
+    pub(super) fn request_deadline(&self) -> Option<Instant> {
+        self.now.instant.checked_add(self.limits.permission_timeout?)
     }
 
     pub(super) fn request_deadlines(&self) -> impl Iterator<Item = Instant> {

@@ -46,7 +46,8 @@ pub(super) struct Prompt {
 }
 
 /// How far a prompt is with the checkpoints around its turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) enum Guard {
     /// It has none, or is done with them.
     Off,
@@ -56,11 +57,15 @@ pub(super) enum Guard {
     Closing,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Content {
     pub blocks: Vec<RawJson>,
     pub extra: RawObject,
     /// What lists show of the prompt.
     pub text: String,
+    /// The one that its sender has set.
+    pub time_limit: Option<Duration>,
 }
 
 #[derive(Clone)]

@@ -4,6 +4,7 @@ use std::{mem, sync::Arc};
 
 use acpd_ports::{Actor, OpenPrompt, PromptId, RawJson};
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::{
     Session,
@@ -32,7 +33,8 @@ impl Session {
             last_event_id: self.last_event_id(),
             event_epoch: self.record().epoch.clone(),
         };
-        let time_limit = new.deadline.into_iter().chain(self.limits.prompt_deadline).min();
+        let text = listed_text(&new.blocks);
+        let content = Arc::new(Content { text, blocks: new.blocks, extra: new.extra, time_limit: new.deadline });
         let prompt = Prompt {
             open: OpenPrompt {
                 id: new.id,
@@ -40,9 +42,9 @@ impl Session {
                 announced: self.is_busy() || self.attachment.is_draining(),
                 started: false,
             },
-            content: Arc::new(Content { text: listed_text(&new.blocks), blocks: new.blocks, extra: new.extra }),
             queued_at: self.now.wall,
-            deadline: time_limit.and_then(|limit| self.now.instant.checked_add(limit)),
+            deadline: self.deadline_for(&content),
+            content,
             context_loss: new.context_loss,
             guard: if new.is_guarded { Guard::Due } else { Guard::Off },
             report: new.report,
@@ -57,6 +59,11 @@ impl Session {
         self.durable.queue.push_back(prompt);
         self.advance();
         Ok(accepted)
+    }
+
+    pub(super) fn deadline_for(&self, content: &Content) -> Option<Instant> {
+        let time_limit = content.time_limit.into_iter().chain(self.limits.prompt_deadline).min()?;
+        self.now.instant.checked_add(time_limit)
     }
 
     /// Cancels the running turn, whoever started it.
@@ -131,7 +138,7 @@ impl Session {
         if !self.is_busy() {
             return self.close_if_abandoned();
         }
-        if self.attachment.is_draining() {
+        if self.attachment.is_draining() || self.is_winding_up {
             return;
         }
         if self.durable.running.is_none()

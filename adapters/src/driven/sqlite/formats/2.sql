@@ -23,3 +23,5 @@ ALTER TABLE audit ADD COLUMN details TEXT;
 
 CREATE TABLE limited_tokens (name TEXT PRIMARY KEY, record TEXT NOT NULL, limits TEXT NOT NULL);
 CREATE TABLE workspaces (seq INTEGER PRIMARY KEY, root BLOB NOT NULL UNIQUE, display_name TEXT);
+
+CREATE TABLE stashes (session INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, UNIQUE (session, name));

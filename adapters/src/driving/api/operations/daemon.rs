@@ -135,6 +135,8 @@ struct About {
     pid: u32,
     /// It was started by `acpd up`.
     background: bool,
+    /// Its agents are confined.
+    sandbox: bool,
     workspaces: Vec<WorkspaceLoad>,
 }
 
@@ -162,6 +164,7 @@ async fn about(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Versioned<Abou
         agent: running_agent(&call).await.map(|agent| agent.agent_info.unwrap_or_default()),
         pid: std::process::id(),
         background: call.visitor.daemon.is_in_background,
+        sandbox: call.visitor.daemon.has_sandbox,
         workspaces: call.view().workspaces().into_iter().map(with_load).collect(),
     };
     of_primary(&call, about)
