@@ -23,6 +23,7 @@ SECTIONS { .text.hot : { *(
   .text*._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec3now
   .text*._RNvMNtNtNtNtCs*_3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
   .text*._RNvMNtNtNtNtCs*_3std3sys4sync7condvar5futexNtB2_7Condvar12wait_timeout
+  .text*._RNvMNtNtNtNtCs*_3std3sys7process4unix4unixNtNtB4_6common7Command5spawn
   .text*._RNvMs0_NtNtNtCs*_3std3sys6thread4unixNtB5_6Thread3new
   .text*._RNvMs0_NtNtNtNtCs*_3std2os4unix3net6streamNtB5_10UnixStream9try_clone
   .text*._RNvMs0_NtNtNtNtCs*_3std3sys4sync4once5futexNtB5_4Once4call
@@ -31,12 +32,11 @@ SECTIONS { .text.hot : { *(
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path11to_path_buf
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path12__starts_with
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path13__strip_prefix
+  .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path15__with_file_name
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path5__join
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path6is_dir
-  .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path6parent
   .text*._RNvMs2_NtCs*_3std2fsNtB5_4File15set_permissions
   .text*._RNvMs2_NtCs*_3std2fsNtB5_4File4lock
-  .text*._RNvMs2_NtCs*_3std2fsNtB5_4File8try_lock
   .text*._RNvMs2_NtCs*_5alloc7raw_vecNtB5_11RawVecInner10deallocateCs*_5gimli
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtB7_3vec3VechEE8grow_oneCs*_3std
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtB7_5boxed3BoxDINtNtNtCs*_4core3ops8function5FnMutuEp6OutputINtNtB1c_6result6ResultuNtNtNtCs*_3std2io5error5ErrorENtNtB1c_6marker4SyncNtB32_4SendEL_EE8grow_oneB2s_
@@ -66,13 +66,14 @@ SECTIONS { .text.hot : { *(
   .text*._RNvMs_NtNtNtNtCs*_3std3sys7process4unix6commonNtB4_7Command8pre_exec
   .text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter12pad_integral
   .text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter3pad
+  .text*._RNvMsf_NtNtNtCs*_4core3fmt3num3impy4__fmt
   .text*._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File6open_c
   .text*._RNvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB5_8BTreeMapNtNtNtCs*_3std3ffi6os_str8OsStringB17_E6insertB1d_
   .text*._RNvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB5_8BTreeMapNtNtNtCs*_3std3ffi6os_str8OsStringINtNtCs*_4core6option6OptionB17_EE6insertB1d_
-  .text*._RNvMsk_NtCs*_3std7processNtB5_7Command5spawn
   .text*._RNvMsl_NtCs*_3std2fsNtB5_11OpenOptions5__open
   .text*._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtCs*_3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_
   .text*._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtNtCs*_3std3sys2fs4unix12InnerReadDirE9drop_slowBO_
+  .text*._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf3pop
   .text*._RNvMsr_NtCs*_3std4pathNtB5_7PathBuf5__push
   .text*._RNvMsr_NtCs*_4core3numx16from_ascii_radix
   .text*._RNvMsu_NtNtCs*_4core3str7patternNtB5_11StrSearcher3new
@@ -87,9 +88,10 @@ SECTIONS { .text.hot : { *(
   .text*._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize
   .text*._RNvNtNtCs*_3std3sys2fs11remove_file
   .text*._RNvNtNtCs*_3std3sys2fs12canonicalize
-  .text*._RNvNtNtCs*_3std3sys2fs15set_permissions
+  .text*._RNvNtNtCs*_3std3sys2fs16symlink_metadata
   .text*._RNvNtNtCs*_3std3sys2fs8metadata
   .text*._RNvNtNtCs*_3std3sys2fs8read_dir
+  .text*._RNvNtNtCs*_3std3sys2fs9read_link
   .text*._RNvNtNtCs*_3std6thread7current12init_current
   .text*._RNvNtNtCs*_3std6thread9spawnhook15run_spawn_hooks
   .text*._RNvNtNtCs*_4core3str5count14do_count_chars
@@ -100,8 +102,8 @@ SECTIONS { .text.hot : { *(
   .text*._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx
   .text*._RNvNtNtNtCs*_3std3sys4path4unix8absolute
   .text*._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys
-  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv
-  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.6418
+  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.1889
+  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.7312
   .text*._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register
   .text*._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable
   .text*._RNvNtNtNtNtCs*_3std3sys2io5error4unix17decode_error_kind
@@ -120,8 +122,9 @@ SECTIONS { .text.hot : { *(
   .text*._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt
   .text*._RNvXs0_NtNtCs*_3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
   .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq
-  .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.5797
+  .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.6653
   .text*._RNvXs1a_NtCs*_5alloc4syncINtB6_3ArceEINtNtCs*_4core7convert4FromNtNtB8_6string6StringE4from
+  .text*._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
   .text*._RNvXs1f_NtNtCs*_4core3num7nonzeroINtB6_7NonZeroyENtNtNtBa_3str6traits7FromStr8from_str
   .text*._RNvXs1i_NtCs*_4core3fmtRNtNtNtB8_3net7ip_addr8Ipv4AddrNtB6_7Display3fmtB8_
   .text*._RNvXs1i_NtCs*_4core3fmtReNtB6_7Display3fmtCs*_14rustc_demangle
@@ -130,7 +133,6 @@ SECTIONS { .text.hot : { *(
   .text*._RNvXs3_NtCs*_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
   .text*._RNvXs3_NtNtNtCs*_4core3fmt3num3imptNtB9_7Display3fmt
   .text*._RNvXs3_NtNtNtNtNtCs*_3std3sys7process4unix6common13cstring_arrayNtB5_12CStringArrayNtNtNtCs*_4core3ops4drop4Drop4drop
-  .text*._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone
   .text*._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt
   .text*._RNvXs6_NtNtCs*_4core3net11socket_addrNtB5_12SocketAddrV4NtNtB9_3fmt7Display3fmt
   .text*._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
@@ -140,11 +142,12 @@ SECTIONS { .text.hot : { *(
   .text*._RNvXs8_NtNtCs*_4core3fmt3numjNtB7_8UpperHex3fmt
   .text*._RNvXs9_NtNtNtCs*_4core3fmt3num3implNtB9_7Display3fmt
   .text*._RNvXsB_NtCs*_3std2fsNtB5_7ReadDirNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
+  .text*._RNvXsW_NtCs*_3std4pathNtB5_7PathBufNtNtCs*_4core3cmp9PartialEq2eq
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.1135
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.477
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.48
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.1697
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.47
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.568
   .text*._RNvXs_NtNtCs*_3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all
   .text*._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
   .text*._RNvXs_NvMs_NtNtCs*_5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
@@ -153,40 +156,48 @@ SECTIONS { .text.hot : { *(
   .text*._RNvXsi_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
   .text*._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all
   .text*._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
+  .text*._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq
   .text*._RNvXso_NtNtCs*_3std2io5stdioNtB5_6StderrNtB7_5Write9write_all
   .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
-  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1167
-  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.5969
-  .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.44
+  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1729
+  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.6827
+  .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.45
   .text*._RNvXsu_NtCs*_4core3numjNtNtNtB7_3str6traits7FromStr8from_str
   .text*._RNvXsw_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_15ReverseSearcher15next_match_back
   .text*._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_str17h*
+  .text*._ZN100_$LT$acpd_adapters..driven..fs..ConfinedFileSystems$u20$as$u20$acpd_ports..fs..FileSystemFactory$GT$11for_request17h*
   .text*._ZN100_$LT$prometheus_client..metrics..counter..Counter$LT$N$C$A$GT$$u20$as$u20$core..default..Default$GT$7default17h*
+  .text*._ZN101_$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$6launch17h*
+  .text*._ZN101_$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$6launch28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN101_$LT$futures_util..future..future..Inspect$LT$Fut$C$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+  .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h*
   .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
   .text*._ZN103_$LT$tracing_subscriber..fmt..time..SystemTime$u20$as$u20$tracing_subscriber..fmt..time..FormatTime$GT$11format_time17h*
   .text*._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
   .text*._ZN104_$LT$futures_util..future..future..shared..Shared$LT$Fut$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN104_$LT$tracing_subscriber..registry..sharded..Registry$u20$as$u20$tracing_core..subscriber..Subscriber$GT$12current_span17h*
   .text*._ZN105_$LT$http..header..name..HeaderName$u20$as$u20$core..convert..From$LT$http..header..name..HdrName$GT$$GT$4from17h*
+  .text*._ZN106_$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$12is_elsewhere17h*
+  .text*._ZN106_$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$12is_elsewhere28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN109_$LT$alloc..collections..vec_deque..iter..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
   .text*._ZN10acpd_ports2fs13WorkspacePath3new17h*
-  .text*._ZN10acpd_ports3ids1_82_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..ids..ClientId$GT$9serialize17h*
   .text*._ZN10acpd_ports3ids1_89_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..ids..AgentSessionId$GT$11deserialize17h*
   .text*._ZN10acpd_ports3ids8ClientId5parse17h*
+  .text*._ZN10acpd_ports4json14nests_too_deep17h*
   .text*._ZN10acpd_ports4json1_84_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..json..RawObject$GT$9serialize17h*
   .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h*
+  .text*._ZN10acpd_ports4json20has_more_values_than17h*
   .text*._ZN10acpd_ports4json9RawObject3get17h*
   .text*._ZN10acpd_ports4json9RawObject3set17h*
   .text*._ZN10acpd_ports4json9RawObject4text17h*
   .text*._ZN10acpd_ports4json9RawObject4with17h*
   .text*._ZN10acpd_ports4json9RawObject6remove17h*
-  .text*._ZN10acpd_ports5event10EventBatch5after17h*
-  .text*._ZN10serde_core2de5impls62_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$bool$GT$11deserialize17h*
   .text*._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h*
+  .text*._ZN10serde_core2de9MapAccess10next_value17h*
   .text*._ZN10serde_core3ser10Serializer11collect_seq17h*
   .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
   .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h*
@@ -201,6 +212,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN10serde_json3raw12to_raw_value17h*
   .text*._ZN10serde_json3raw8RawValue10from_owned17h*
   .text*._ZN10serde_json3raw8RawValue13from_borrowed17h*
+  .text*._ZN10serde_json3raw99_$LT$impl$u20$core..clone..Clone$u20$for$u20$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$5clone17h*
   .text*._ZN10serde_json3ser27format_escaped_str_contents17h*
   .text*._ZN10serde_json3ser9to_writer17h*
   .text*._ZN10serde_json4read12parse_escape17h*
@@ -209,11 +221,17 @@ SECTIONS { .text.hot : { *(
   .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
   .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
   .text*._ZN111_$LT$hyper..server..conn..http1..UpgradeableConnection$LT$I$C$S$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+  .text*._ZN113_$LT$process_wrap..tokio..process_group..ProcessGroupChild$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$10into_inner17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$13event_enabled17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$20on_register_dispatch17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$5event17h*
+  .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$10applies_to17h*
+  .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$7recover17h*
+  .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$7recover28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN114_$LT$process_wrap..tokio..process_session..ProcessSession$u20$as$u20$process_wrap..tokio..core..CommandWrapper$GT$10wrap_child17h*
+  .text*._ZN114_$LT$process_wrap..tokio..process_session..ProcessSession$u20$as$u20$process_wrap..tokio..core..CommandWrapper$GT$9pre_spawn17h*
   .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
   .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold7flatten28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -234,7 +252,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
   .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h*
   .text*._ZN12clap_builder4util9any_value8AnyValue3new17h*
-  .text*._ZN12clap_builder6derive6Parser9try_parse17h*
+  .text*._ZN12clap_builder6derive6Parser14try_parse_from17h*
   .text*._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h*
   .text*._ZN12clap_builder6output8textwrap4wrap17h*
   .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
@@ -301,71 +319,104 @@ SECTIONS { .text.hot : { *(
   .text*._ZN130_$LT$clap_builder..builder..value_parser..OsStringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
   .text*._ZN134_$LT$hyper..proto..h1..dispatch..Server$LT$S$C$hyper..body..incoming..Incoming$GT$$u20$as$u20$hyper..proto..h1..dispatch..Dispatch$GT$8recv_msg17h*
   .text*._ZN135_$LT$clap_builder..builder..value_parser..EnumValueParser$LT$E$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
-  .text*._ZN13acpd_adapters2fs19ConfinedFileSystems3new17h*
-  .text*._ZN13acpd_adapters2fs19ConfinedFileSystems3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters2fs4read17h*
-  .text*._ZN13acpd_adapters2fs6ignore5Rules10with_files17h*
-  .text*._ZN13acpd_adapters2fs6ignore5Rules5judge17h*
-  .text*._ZN13acpd_adapters2fs6ignore5Rules6within17h*
-  .text*._ZN13acpd_adapters2fs6ignore5Rules7of_file17h*
-  .text*._ZN13acpd_adapters2fs7resolve41_$LT$impl$u20$acpd_adapters..fs..Root$GT$7resolve17h*
-  .text*._ZN13acpd_adapters2fs7resolve4Walk6follow17h*
-  .text*._ZN13acpd_adapters2fs8describe17h*
-  .text*._ZN13acpd_adapters3api10operations4auth6status17h*
-  .text*._ZN13acpd_adapters3api10operations5files4read17h*
-  .text*._ZN13acpd_adapters3api10operations6daemon6health17h*
-  .text*._ZN13acpd_adapters3api10operations6events6events17h*
-  .text*._ZN13acpd_adapters3api10operations6events9frames_of17h*
-  .text*._ZN13acpd_adapters3api10operations7catalog7CATALOG28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters3api10operations7prompts6prompt17h*
-  .text*._ZN13acpd_adapters3api10operations8sessions6create17h*
-  .text*._ZN13acpd_adapters3api5input5Input10parameters17h*
-  .text*._ZN13acpd_adapters3api5input5Input7session17h*
-  .text*._ZN13acpd_adapters3api5input9from_json17h*
-  .text*._ZN13acpd_adapters3api5input9object_in17h*
-  .text*._ZN13acpd_adapters3api7catalog5Entry3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters3api7catalog7Catalog3add17h*
-  .text*._ZN13acpd_adapters3api7catalog7Catalog3add28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters3api7catalog7Catalog3add28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters4http3sse8Position2of17h*
-  .text*._ZN13acpd_adapters4http4body4read28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters4http4rest9client_id17h*
-  .text*._ZN13acpd_adapters4http5reply4json17h*
-  .text*._ZN13acpd_adapters4http5reply7content17h*
-  .text*._ZN13acpd_adapters4http6guards3has17h*
-  .text*._ZN13acpd_adapters4http6router6Router3new17h*
-  .text*._ZN13acpd_adapters4http6router6Router5route28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters4http6server10HttpServer3new17h*
-  .text*._ZN13acpd_adapters4http6server10HttpServer3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters4http6server4Link7closing28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters4http6server4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters5child10supervisor10Supervisor6exited28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters5child15CommandLauncher5spawn17h*
-  .text*._ZN13acpd_adapters5child15CommandLauncher6locate17h*
-  .text*._ZN13acpd_adapters5child5lines10message_in17h*
-  .text*._ZN13acpd_adapters5child6family6Family6signal17h*
-  .text*._ZN13acpd_adapters5child6family9is_marked17h*
-  .text*._ZN13acpd_adapters5child6family9processes17h*
-  .text*._ZN13acpd_adapters5child6stderr10StderrTail4text17h*
-  .text*._ZN13acpd_adapters6sqlite11SqliteStore6change28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6sqlite4open5check17h*
-  .text*._ZN13acpd_adapters6sqlite4open6create17h*
-  .text*._ZN13acpd_adapters6sqlite4open9note_boot17h*
-  .text*._ZN13acpd_adapters6sqlite6tokens95_$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$3all17h*
-  .text*._ZN13acpd_adapters6sqlite6tokens95_$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$3all28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6sqlite7journal3Key13last_event_id17h*
-  .text*._ZN13acpd_adapters6sqlite7journal3Key2of17h*
-  .text*._ZN13acpd_adapters6sqlite7journal3Key6append17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$10read_after17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$10read_after28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$6commit17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$6commit28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$7session17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$7session28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$8sessions17h*
-  .text*._ZN13acpd_adapters6sqlite7journal98_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$8sessions28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6sqlite7json_at17h*
-  .text*._ZN13acpd_adapters6sqlite8Database10checkpoint17h*
+  .text*._ZN13acpd_adapters4pool7on_pool28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven2fs10repository11outer_files17h*
+  .text*._ZN13acpd_adapters6driven2fs10repository6top_of17h*
+  .text*._ZN13acpd_adapters6driven2fs19ConfinedFileSystems8deferred17h*
+  .text*._ZN13acpd_adapters6driven2fs4read17h*
+  .text*._ZN13acpd_adapters6driven2fs6ignore5Rules10with_files17h*
+  .text*._ZN13acpd_adapters6driven2fs6ignore5Rules5judge17h*
+  .text*._ZN13acpd_adapters6driven2fs6ignore5Rules6within17h*
+  .text*._ZN13acpd_adapters6driven2fs6ignore5Rules7of_file17h*
+  .text*._ZN13acpd_adapters6driven2fs7resolve4Walk6follow17h*
+  .text*._ZN13acpd_adapters6driven2fs7resolve55_$LT$impl$u20$acpd_adapters..driven..fs..root..Root$GT$7resolve17h*
+  .text*._ZN13acpd_adapters6driven2fs8Confined12current_root17h*
+  .text*._ZN13acpd_adapters6driven2fs8Confined2at17h*
+  .text*._ZN13acpd_adapters6driven2fs8Confined9last_root17h*
+  .text*._ZN13acpd_adapters6driven2fs8describe17h*
+  .text*._ZN13acpd_adapters6driven5child10supervisor10Supervisor6exited28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven5child15CommandLauncher11locate_with17h*
+  .text*._ZN13acpd_adapters6driven5child15CommandLauncher5spawn17h*
+  .text*._ZN13acpd_adapters6driven5child5lines10message_in17h*
+  .text*._ZN13acpd_adapters6driven5child5lines5Lines4take17h*
+  .text*._ZN13acpd_adapters6driven5child6family6Family6signal28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven5child6family9is_marked17h*
+  .text*._ZN13acpd_adapters6driven5child6family9processes17h*
+  .text*._ZN13acpd_adapters6driven5child6stderr10StderrTail4text17h*
+  .text*._ZN13acpd_adapters6driven6sqlite10workspaces114_$LT$impl$u20$acpd_ports..workspaces..WorkspaceRegistry$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$13registrations17h*
+  .text*._ZN13acpd_adapters6driven6sqlite10workspaces114_$LT$impl$u20$acpd_ports..workspaces..WorkspaceRegistry$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$13registrations28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite11SqliteStore5close28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite4open20note_restored_backup17h*
+  .text*._ZN13acpd_adapters6driven6sqlite4open5check17h*
+  .text*._ZN13acpd_adapters6driven6sqlite4open7migrate17h*
+  .text*._ZN13acpd_adapters6driven6sqlite4open9note_boot17h*
+  .text*._ZN13acpd_adapters6driven6sqlite6tokens103_$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11all_limited17h*
+  .text*._ZN13acpd_adapters6driven6sqlite6tokens103_$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11all_limited28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite6tokens103_$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$3all17h*
+  .text*._ZN13acpd_adapters6driven6sqlite6tokens103_$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$3all28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7batches3Key13last_event_id17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$10read_after17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$10read_after28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11commit_step17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11commit_step28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11read_around28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11read_around28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7details17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7details28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7session17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7session28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$8sessions17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$8sessions28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7listing3all17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7reserve7Reserve4fill17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8database7json_at17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database10checkpoint17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database11note_logged17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database16require_in_place17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8deletion11next_doomed17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8deletion60_$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$16finish_deletions28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8sessions11save_record17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8sessions6append17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8sessions6key_of17h*
+  .text*._ZN13acpd_adapters6driven6sqlite8sessions9LiveHeads5store17h*
+  .text*._ZN13acpd_adapters6driven6system107_$LT$impl$u20$acpd_ports..system..HostInfo$u20$for$u20$acpd_adapters..driven..child..ConfiguredLauncher$GT$13agent_program17h*
+  .text*._ZN13acpd_adapters7driving3api10operations5files4read17h*
+  .text*._ZN13acpd_adapters7driving3api10operations6daemon12capabilities17h*
+  .text*._ZN13acpd_adapters7driving3api10operations6daemon13running_agent28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving3api10operations6daemon6health17h*
+  .text*._ZN13acpd_adapters7driving3api10operations6events6events17h*
+  .text*._ZN13acpd_adapters7driving3api10operations6events9frames_of17h*
+  .text*._ZN13acpd_adapters7driving3api10operations7catalog7CATALOG28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving3api10operations7prompts6prompt17h*
+  .text*._ZN13acpd_adapters7driving3api10operations8sessions6create17h*
+  .text*._ZN13acpd_adapters7driving3api4call10DaemonCall2at17h*
+  .text*._ZN13acpd_adapters7driving3api5input19Halves$LT$A$C$B$GT$5parse17h*
+  .text*._ZN13acpd_adapters7driving3api5input5Input10parameters17h*
+  .text*._ZN13acpd_adapters7driving3api5input9from_json17h*
+  .text*._ZN13acpd_adapters7driving3api5input9object_in17h*
+  .text*._ZN13acpd_adapters7driving3api7catalog5Entry3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving3api7catalog7Catalog3add17h*
+  .text*._ZN13acpd_adapters7driving3api7catalog7Catalog3add28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving3api7catalog7Catalog3add28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving3api7catalog9Operation14qualified_path17h*
+  .text*._ZN13acpd_adapters7driving4http6guards3has17h*
+  .text*._ZN13acpd_adapters7driving4http6router6Router3new17h*
+  .text*._ZN13acpd_adapters7driving4http6router6Router5route28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving4http6router6Router7visitor17h*
+  .text*._ZN13acpd_adapters7driving4http6server10HttpServer3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving4http6server4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving4rest4Rest6answer28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving4wire3sse8Position2of17h*
+  .text*._ZN13acpd_adapters7driving4wire4body4read28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving4wire4peer4Peer13shutting_down28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving4wire5reply4json17h*
+  .text*._ZN13acpd_adapters7driving4wire5reply7content17h*
+  .text*._ZN13acpd_adapters7driving4wire5reply9with_type17h*
+  .text*._ZN13acpd_adapters7driving4wire6places5Place7vacated28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving4wire6places5Place9begin_use17h*
+  .text*._ZN13acpd_adapters7driving4wire6places6Places4take17h*
+  .text*._ZN13acpd_adapters7driving4wire9client_id17h*
   .text*._ZN13acpd_adapters7jsonrpc1_86_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_adapters..jsonrpc..Text$GT$11deserialize17h*
   .text*._ZN13acpd_adapters7jsonrpc7Message5parse17h*
   .text*._ZN13acpd_adapters7jsonrpc7present17h*
@@ -378,25 +429,29 @@ SECTIONS { .text.hot : { *(
   .text*._ZN14cap_primitives6rustix2fs6oflags14compute_oflags17h*
   .text*._ZN14cap_primitives6rustix5linux2fs9open_impl12open_beneath17h*
   .text*._ZN14cap_primitives6rustix5linux2fs9open_impl9open_impl17h*
+  .text*._ZN14cap_primitives6rustix5linux2fs9stat_impl9stat_impl17h*
   .text*._ZN15form_urlencoded17decode_utf8_lossy17h*
   .text*._ZN15form_urlencoded6decode17h*
+  .text*._ZN166_$LT$tracing_subscriber..fmt..format..Format$LT$tracing_subscriber..fmt..format..Full$C$T$GT$$u20$as$u20$tracing_subscriber..fmt..format..FormatEvent$LT$S$C$N$GT$$GT$12format_event17h*
   .text*._ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_encoding..PercentDecode$GT$$u20$for$u20$alloc..borrow..Cow$LT$$u5b$u8$u5d$$GT$$GT$4from17h*
   .text*._ZN16percent_encoding13PercentDecode17decode_utf8_lossy17h*
   .text*._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
   .text*._ZN18tracing_subscriber5layer7context16Context$LT$S$GT$14lookup_current17h*
+  .text*._ZN18tracing_subscriber6filter7targets7Targets11with_target17h*
   .text*._ZN18tracing_subscriber6filter9directive74DirectiveSet$LT$tracing_subscriber..filter..directive..StaticDirective$GT$7enabled17h*
-  .text*._ZN198_$LT$http..response..Response$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$core..convert..Infallible$GT$$GT$$u20$as$u20$acpd_adapters..http..reply..WithHeader$GT$11with_header17h*
+  .text*._ZN18tracing_subscriber8registry17h*
   .text*._ZN19serde_path_to_error2de94_$LT$impl$u20$serde_core..de..Visitor$u20$for$u20$serde_path_to_error..wrap..Wrap$LT$X$GT$$GT$18visit_borrowed_str17h*
+  .text*._ZN203_$LT$http..response..Response$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$GT$$u20$as$u20$acpd_adapters..driving..wire..reply..WithHeader$GT$11with_header17h*
   .text*._ZN20signal_hook_registry7handler17h*
   .text*._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$6insert17h*
   .text*._ZN20signal_hook_registry8register28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
-  .text*._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
   .text*._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
   .text*._ZN3mio3sys4unix5waker5Waker4wake17h*
   .text*._ZN3mio3sys4unix8selector8Selector8register17h*
   .text*._ZN3std11collections4hash3map28HashMap$LT$K$C$V$C$S$C$A$GT$3get17h*
   .text*._ZN3std2io19default_read_to_end16small_probe_read17h*
+  .text*._ZN3std2io19default_read_to_end17h*
   .text*._ZN3std2io5Write9write_all17h*
   .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h*
   .text*._ZN3std3sys12thread_local6native4lazy7destroy17h*
@@ -409,363 +464,497 @@ SECTIONS { .text.hot : { *(
   .text*._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h*
-  .text*._ZN4acpd3cli10token_from17h*
   .text*._ZN4acpd3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd4main17h*
-  .text*._ZN4acpd5Ports8standard17h*
+  .text*._ZN4acpd5serve15existing_folder17h*
   .text*._ZN4acpd5serve3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN4acpd5serve6agents6Choice6adjust17h*
-  .text*._ZN4acpd5serve6agents6Choice8launcher17h*
-  .text*._ZN4acpd5state11folder_name17h*
+  .text*._ZN4acpd5serve6agents5Agent8launcher17h*
+  .text*._ZN4acpd5serve6agents6chosen17h*
+  .text*._ZN4acpd5serve6config6Config2of17h*
+  .text*._ZN4acpd5serve6config6Config2of28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN4acpd5serve7process11stop_signal17h*
+  .text*._ZN4acpd5serve7process22allow_more_descriptors17h*
+  .text*._ZN4acpd5serve8assembly6listen28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN4acpd5serve8assembly8assemble28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN4acpd5serve8provider10open_store17h*
+  .text*._ZN4acpd5serve8provider7Machine8launcher17h*
+  .text*._ZN4acpd5state11StateFolder14lock_workspace17h*
+  .text*._ZN4acpd5state11StateFolder4lock17h*
+  .text*._ZN4acpd5state11StateFolder8announce17h*
   .text*._ZN4acpd5state4root17h*
-  .text*._ZN4acpd6Config3new17h*
+  .text*._ZN4acpd5state9folder_of17h*
+  .text*._ZN4acpd5state9real_path17h*
+  .text*._ZN4acpd5token10token_from17h*
+  .text*._ZN4acpd6Daemon3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
   .text*._ZN4core3ops8function6FnOnce9call_once17h*
   .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..driver..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..driver..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..agent..router..deliver_updates..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..park..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h*
-  .text*._ZN4core3ptr101drop_in_place$LT$acpd_adapters..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr101drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_adapters..child..supervisor..Stop$GT$$GT$17h*
-  .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr1013drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr101drop_in_place$LT$acpd_adapters..driving..http..router..Router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr101drop_in_place$LT$acpd_adapters..driving..http..router..Router..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr1028drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$bool$C$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$bool$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$bool$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..with_room$LT$bool$C$acpd_adapters..driven..sqlite..deletion..shrink_file$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$bool$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..with_room$LT$bool$C$acpd_adapters..driven..sqlite..deletion..shrink_file$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..http..router..Router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr102drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..signal..Notice$GT$$GT$17h*
+  .text*._ZN4core3ptr103drop_in_place$LT$$u5b$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$17h*
+  .text*._ZN4core3ptr103drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..site_for..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_adapters..child..supervisor..Stop$GT$$GT$17h*
-  .text*._ZN4core3ptr104drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..shutdown..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr103drop_in_place$LT$acpd_core..session..agent..pool..AgentPool..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17h*
+  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17h*
   .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
-  .text*._ZN4core3ptr104drop_in_place$LT$std..sync..once_lock..OnceLock$LT$acpd_core..session..agent..dialect..AgentInfo$GT$$GT$17h*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$thread_local..thread_id..ThreadIdManager$GT$$GT$17h*
-  .text*._ZN4core3ptr1078drop_in_place$LT$http_body_util..stream..StreamBody$LT$futures_util..stream..stream..map..Map$LT$futures_util..stream..stream..take_until..TakeUntil$LT$futures_util..stream..stream..chain..Chain$LT$futures_util..stream..iter..Iter$LT$core..array..iter..IntoIter$LT$bytes..bytes..Bytes$C$1_usize$GT$$GT$$C$futures_util..stream..poll_fn..PollFn$LT$acpd_adapters..http..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..api..operations..events..next_frames$C$acpd_adapters..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$acpd_core..access..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$acpd_adapters..http..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..api..operations..events..next_frames$C$acpd_adapters..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr105drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Arrival$GT$$GT$17h*
+  .text*._ZN4core3ptr106drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr106drop_in_place$LT$acpd_adapters..driving..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr106drop_in_place$LT$acpd_core..session..agent..connection..Agent..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr107drop_in_place$LT$$LP$acpd_ports..ids..AgentSessionId$C$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$RP$$GT$17h*
+  .text*._ZN4core3ptr107drop_in_place$LT$acpd_adapters..driving..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr107drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$u64$C$acpd_core..session..feed..Reader$GT$$GT$17h*
+  .text*._ZN4core3ptr107drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_core..session..agent..tables..Arrival$GT$$GT$17h*
+  .text*._ZN4core3ptr108drop_in_place$LT$acpd_adapters..driven..child..CommandLauncher..launch_with..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr109drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..turn..Prompt$GT$$GT$17h*
+  .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_adapters..driven..fs..repository..OuterFile$GT$$GT$17h*
+  .text*._ZN4core3ptr109drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$schemars..generate..GenTransform$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h*
-  .text*._ZN4core3ptr110drop_in_place$LT$acpd_core..locks..KeyedLock$LT$core..option..Option$LT$acpd_ports..ids..SessionId$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr109drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_adapters..driven..child..supervisor..Stop$GT$$GT$17h*
+  .text*._ZN4core3ptr110drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr111drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..capabilities..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17h*
+  .text*._ZN4core3ptr111drop_in_place$LT$core..result..Result$LT$alloc..string..String$C$tokio..sync..oneshot..error..RecvError$GT$$GT$17h*
+  .text*._ZN4core3ptr111drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_adapters..driven..child..supervisor..Stop$GT$$GT$17h*
+  .text*._ZN4core3ptr113drop_in_place$LT$acpd_core..trust..$LT$impl$u20$acpd_core..gate..Trust$GT$..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..ExtraValue$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr1140drop_in_place$LT$http_body_util..stream..StreamBody$LT$futures_util..stream..stream..map..Map$LT$futures_util..stream..stream..take_until..TakeUntil$LT$futures_util..stream..stream..chain..Chain$LT$futures_util..stream..iter..Iter$LT$core..array..iter..IntoIter$LT$bytes..bytes..Bytes$C$1_usize$GT$$GT$$C$futures_util..stream..poll_fn..PollFn$LT$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr116drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$u64$C$acpd_core..session..signal..Signal$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr117drop_in_place$LT$acpd_adapters..driving..api..operations..Done$LT$acpd_core..workspace..memory..MemoryWritten$GT$$GT$17h*
+  .text*._ZN4core3ptr117drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr117drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h*
   .text*._ZN4core3ptr117drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr118drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$acpd_core..access..tokens..OpenCode$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr119drop_in_place$LT$hyper..common..buf..BufList$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr120drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..json..RawObject$GT$$GT$17h*
+  .text*._ZN4core3ptr121drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$tokio..io..poll_evented..PollEvented$LT$mio..sys..unix..pipe..Sender$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr126drop_in_place$LT$acpd_adapters..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr126drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$bytes..bytes..Bytes$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr128drop_in_place$LT$acpd..Daemon..run$LT$acpd..serve..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr128drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$alloc..string..String$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr129drop_in_place$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr128drop_in_place$LT$alloc..vec..Vec$LT$similar..algorithms..utils..UniqueItem$LT$similar..text..TextDiffSide$LT$str$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr129drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr130drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr130drop_in_place$LT$lock_api..mutex..Mutex$LT$parking_lot..raw_mutex..RawMutex$C$prometheus_client..metrics..histogram..Inner$GT$$GT$17h*
+  .text*._ZN4core3ptr132drop_in_place$LT$$u5b$$LP$acpd_ports..ids..AgentName$C$alloc..sync..Arc$LT$dyn$u20$acpd_ports..agent..AgentLauncher$GT$$RP$$u5d$$GT$17h*
+  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..mailbox..Input$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
+  .text*._ZN4core3ptr133drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..tokens..StoredToken$C$acpd_ports..tokens..TokenLimits$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr133drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..watch..Sender$LT$bool$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr134drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..child..stderr..StderrTail..ended..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr135drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr137drop_in_place$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$$LP$tokio..time..instant..Instant$C$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr137drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$slab..Drain$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr138drop_in_place$LT$$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr138drop_in_place$LT$$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..stat..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr138drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$acpd_core..session..driver..mailbox..Input$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
-  .text*._ZN4core3ptr139drop_in_place$LT$hashbrown..raw..RawTable$LT$$LP$acpd_ports..ids..AgentSessionId$C$acpd_core..session..agent..connection..Route$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr139drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr141drop_in_place$LT$$LT$acpd_adapters..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr139drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..AgentSessionId$C$acpd_core..session..agent..tables..Route$GT$$GT$17h*
+  .text*._ZN4core3ptr139drop_in_place$LT$std..collections..hash..map..HashMap$LT$i32$C$alloc..vec..Vec$LT$acpd_adapters..driven..child..family..Process$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr139drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr140drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..agent..tables..Arrival$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
   .text*._ZN4core3ptr141drop_in_place$LT$acpd_core..settings..load$LT$acpd_core..settings..Settings$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr142drop_in_place$LT$$LT$acpd_adapters..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$..next..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr142drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr142drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..Call$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr142drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr142drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..driven..child..stderr..StderrTail..ended..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr143drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..close..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr143drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..tend_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr144drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$alloc..vec..Vec$LT$clap_builder..util..id..Id$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr144drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr145drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..iter..traits..iterator..Iterator$u2b$Item$u20$$u3d$$u20$jsonc_parser..cst..CstComment$GT$$GT$17h*
-  .text*._ZN4core3ptr146drop_in_place$LT$std..collections..hash..map..IntoValues$LT$acpd_ports..ids..AgentSessionId$C$acpd_core..session..agent..connection..Route$GT$$GT$17h*
-  .text*._ZN4core3ptr148drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$$RF$str$C$matchit..router..Router$LT$$RF$acpd_adapters..api..catalog..Entry$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr146drop_in_place$LT$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr146drop_in_place$LT$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..stat..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr147drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr147drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..driven..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr148drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..DaemonCall$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr149drop_in_place$LT$$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr149drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..rest_idle_ones..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
-  .text*._ZN4core3ptr151drop_in_place$LT$acpd_core..session..agent..lease..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr153drop_in_place$LT$acpd_core..session..agent..lease..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr154drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..permissions..Outcome$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr150drop_in_place$LT$$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$..next..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr153drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr154drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$$LP$alloc..vec..Vec$LT$u8$GT$$C$tokio..sync..semaphore..OwnedSemaphorePermit$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..adopt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr156drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr156drop_in_place$LT$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr156drop_in_place$LT$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr156drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$$LP$alloc..vec..Vec$LT$u8$GT$$C$tokio..sync..semaphore..OwnedSemaphorePermit$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr156drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$acpd_core..session..agent..lease..Answer$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr157drop_in_place$LT$hyper_util..server..conn..auto..Cow$LT$hyper_util..server..conn..auto..Builder$LT$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr157drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..agent..lease..Answer$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr158drop_in_place$LT$$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_afresh..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..is_taken..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr159drop_in_place$LT$acpd_core..session..agent..dialect..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr158drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr159drop_in_place$LT$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr159drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..agent..lease..Answer$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr160drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create_new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr160drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create_with..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
+  .text*._ZN4core3ptr162drop_in_place$LT$core..option..Option$LT$$LP$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$C$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr164drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_core..workspace..auth..Flow$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr167drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_core..session..bridge..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr166drop_in_place$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr166drop_in_place$LT$acpd_core..session..agent..vigil..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..dismiss_if_unneeded..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr166drop_in_place$LT$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr167drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_core..session..shared..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr169drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_adapters..sqlite..journal..Head$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr169drop_in_place$LT$$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$..is_elsewhere..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr171drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr171drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..keep_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr172drop_in_place$LT$$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr173drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
-  .text*._ZN4core3ptr176drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$acpd_core..session..bridge..opening..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr176drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr176drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr177drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr177drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..bridge..opening..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr177drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr178drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr178drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr179drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr179drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd..keep_up..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr179drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..bridge..opening..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr180drop_in_place$LT$acpd_adapters..sqlite..tokens..$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$..all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr179drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr180drop_in_place$LT$$LP$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_core..session..agent..vigil..end_if_idle..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
   .text*._ZN4core3ptr180drop_in_place$LT$indexmap..map..IndexMap$LT$core..any..TypeId$C$core..option..Option$LT$alloc..boxed..Box$LT$dyn$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr180drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$$LP$alloc..vec..Vec$LT$u8$GT$$C$tokio..sync..semaphore..OwnedSemaphorePermit$RP$$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
+  .text*._ZN4core3ptr180drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr181drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr184drop_in_place$LT$acpd_adapters..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr187drop_in_place$LT$acpd_adapters..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr188drop_in_place$LT$acpd_adapters..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr189drop_in_place$LT$acpd_adapters..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$..sessions..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr191drop_in_place$LT$acpd_adapters..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$..read_after..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr194drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$alloc..sync..Arc$LT$acpd_adapters..acp..connection..Connection$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr196drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..agent..lease..Answer$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr199drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..http..server..open..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..child..input..Input..new..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr183drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..option..IntoIter$LT$alloc..string..String$GT$$C$core..array..iter..IntoIter$LT$alloc..string..String$C$1_usize$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr187drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr190drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr192drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr193drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr196drop_in_place$LT$acpd_adapters..driven..sqlite..tokens..$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr200drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr204drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..details..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr204drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr205drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..sessions..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr208drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..driver..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..note_logged..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr206drop_in_place$LT$acpd_adapters..pool..on_pool$LT$$LP$$RP$$C$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr207drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..read_after..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr208drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..commit_step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr208drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..read_around..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr210drop_in_place$LT$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..workspace..auth..AuthProvider$GT$$C$alloc..sync..Arc$LT$acpd_core..workspace..auth..AuthProvider$GT$..new$GT$$GT$17h*
-  .text*._ZN4core3ptr214drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr217drop_in_place$LT$futures_util..unfold_state..UnfoldState$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr217drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr211drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr213drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..input..Input..new..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr214drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr217drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$http_body_util..full..Full$LT$bytes..bytes..Bytes$GT$$C$acpd_adapters..driving..wire..reply..content$LT$$RF$str$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr218drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
-  .text*._ZN4core3ptr218drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$acpd_adapters..metrics..RequestLabels$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr221drop_in_place$LT$acpd_adapters..driven..sqlite..workspaces..$LT$impl$u20$acpd_ports..workspaces..WorkspaceRegistry$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..registrations..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr222drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr223drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr224drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr225drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr226drop_in_place$LT$futures_util..unfold_state..UnfoldState$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr227drop_in_place$LT$futures_util..future..future..Inspect$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$$u5b$$LP$$RF$str$C$$RF$str$RP$$u3b$$u20$1$u5d$$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr238drop_in_place$LT$acpd_adapters..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$acpd_adapters..driving..metrics..RequestLabels$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr227drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr233drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr238drop_in_place$LT$hyper..proto..h1..conn..Conn$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$bytes..bytes..Bytes$C$hyper..proto..h1..role..Server$GT$$GT$17h*
   .text*._ZN4core3ptr238drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr239drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr241drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr245drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr248drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr254drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..journal..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h*
+  .text*._ZN4core3ptr256drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr259drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..note_logged..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr266drop_in_place$LT$tokio..time..timeout..Timeout$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$std..process..ExitStatus$C$std..io..error..Error$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr267drop_in_place$LT$acpd_adapters..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr281drop_in_place$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$C$acpd_adapters..child..family..processes..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr304drop_in_place$LT$hyper..proto..h1..dispatch..Server$LT$hyper..service..util..ServiceFn$LT$acpd_adapters..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper..body..incoming..Incoming$GT$$GT$17h*
-  .text*._ZN4core3ptr306drop_in_place$LT$acpd_adapters..api..catalog..Catalog..add$LT$acpd_adapters..api..input..Nothing$C$acpd_adapters..api..input..Nothing$C$serde_json..value..Value$C$acpd_adapters..api..operations..daemon..open_api..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr277drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr278drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr282drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr285drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr287drop_in_place$LT$tokio..runtime..task..core..Cell$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr288drop_in_place$LT$acpd_adapters..pool..on_pool$LT$std..collections..hash..set..HashSet$LT$acpd_adapters..driven..child..family..Process$GT$$C$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr301drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$C$acpd_adapters..driving..wire..reply..holding$LT$acpd_adapters..driving..wire..places..Use$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr306drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr313drop_in_place$LT$acpd_core..session..bridge..Handle..run$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr314drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr315drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr316drop_in_place$LT$alloc..vec..Vec$LT$$LP$signal_hook_registry..ActionId$C$alloc..sync..Arc$LT$dyn$u20$core..ops..function..Fn$LT$$LP$$RF$libc..new..glibc..sysdeps..unix..linux..bits..types..siginfo_t..siginfo_t$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr323drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr326drop_in_place$LT$acpd_adapters..api..catalog..Catalog..add$LT$acpd_adapters..api..operations..events..Follow$C$acpd_adapters..api..input..Nothing$C$acpd_adapters..api..input..Nothing$C$acpd_adapters..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr325drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr337drop_in_place$LT$acpd_adapters..api..catalog..Catalog..add$LT$acpd_adapters..api..operations..daemon..Depth$C$acpd_adapters..api..input..Nothing$C$acpd_adapters..api..operations..daemon..Health$C$acpd_adapters..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr348drop_in_place$LT$acpd_adapters..api..catalog..Catalog..add$LT$acpd_adapters..api..input..Nothing$C$acpd_core..session..bridge..opening..CreateSession$C$acpd_core..session..bridge..opening..JoinedSession$C$acpd_adapters..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr353drop_in_place$LT$acpd_adapters..api..catalog..Catalog..add$LT$acpd_adapters..api..operations..InSession$C$acpd_core..session..bridge..prompts..PromptRequest$C$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_adapters..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h*
-  .text*._ZN4core3ptr363drop_in_place$LT$acpd_adapters..api..catalog..Catalog..add$LT$acpd_core..workspace..files..ReadFile$C$acpd_adapters..api..input..Nothing$C$acpd_adapters..api..operations..Kinded$LT$acpd_core..workspace..files..FileText$GT$$C$acpd_adapters..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr375drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..sqlite..SqliteStore..slowly$LT$acpd_adapters..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr37drop_in_place$LT$std..env..VarsOs$GT$17h*
   .text*._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17h*
-  .text*._ZN4core3ptr39drop_in_place$LT$std..path..PathBuf$GT$17h*
+  .text*._ZN4core3ptr391drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr407drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$rusqlite..row..Rows$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h*
-  .text*._ZN4core3ptr412drop_in_place$LT$hyper_util..server..conn..auto..UpgradeableConnState$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$17h*
-  .text*._ZN4core3ptr414drop_in_place$LT$hyper..server..conn..http1..UpgradeableConnection$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr413drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..Call$C$acpd_adapters..driving..api..operations..events..Follow$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr41drop_in_place$LT$acpd..state..Address$GT$17h*
   .text*._ZN4core3ptr41drop_in_place$LT$rusqlite..Connection$GT$17h*
-  .text*._ZN4core3ptr420drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..sqlite..SqliteStore..change$LT$$LP$$RP$$C$acpd_adapters..sqlite..audit..$LT$impl$u20$acpd_ports..audit..AuditLog$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$..finish..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr421drop_in_place$LT$hyper_util..server..conn..auto..UpgradeableConnState$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$17h*
+  .text*._ZN4core3ptr423drop_in_place$LT$hyper..server..conn..http1..UpgradeableConnection$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr427drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$$LP$$RP$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$acpd_core..gate..Gate$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
+  .text*._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h*
+  .text*._ZN4core3ptr430drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..operations..daemon..Depth$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..daemon..Health$C$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr430drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr433drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..Call$C$acpd_adapters..driving..api..operations..InSession$C$acpd_adapters..driving..api..operations..prompts..NewPrompt$C$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_adapters..driving..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr43drop_in_place$LT$rusqlite..error..Error$GT$17h*
-  .text*._ZN4core3ptr445drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr443drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..Call$C$acpd_core..workspace..files..ReadFile$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..Kinded$LT$acpd_core..workspace..files..FileWindow$GT$$C$acpd_adapters..driving..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr445drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr446drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..shared..Handle..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr449drop_in_place$LT$tokio..runtime..task..core..Cell$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr44drop_in_place$LT$acpd_adapters..acp..Acp$GT$17h*
   .text*._ZN4core3ptr44drop_in_place$LT$tokio..process..Command$GT$17h*
+  .text*._ZN4core3ptr459drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$acpd_ports..fs..FileSlice$C$std..io..error..Error$GT$$C$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr45drop_in_place$LT$acpd..state..StateFolder$GT$17h*
   .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h*
-  .text*._ZN4core3ptr460drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..journal..StorageError$C$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr46drop_in_place$LT$acpd_core..access..Access$GT$17h*
+  .text*._ZN4core3ptr461drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr466drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr46drop_in_place$LT$acpd..serve..flags..Flags$GT$17h*
+  .text*._ZN4core3ptr46drop_in_place$LT$acpd_ports..journal..Step$GT$17h*
+  .text*._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
   .text*._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h*
-  .text*._ZN4core3ptr474drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..sqlite..SqliteStore..change$LT$$LP$$RP$$C$acpd_adapters..sqlite..audit..$LT$impl$u20$acpd_ports..audit..AuditLog$u20$for$u20$acpd_adapters..sqlite..SqliteStore$GT$..finish..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr476drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..register..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr476drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$acpd_core..gate..GatePorts$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..FusedChild$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17h*
-  .text*._ZN4core3ptr480drop_in_place$LT$acpd_core..session..driver..mailbox..Mailbox..run$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..bridge..Handle..run$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr481drop_in_place$LT$acpd_core..session..bridge..Handle..run_with_agent$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..bridge..Handle..run$LT$acpd_core..session..machine..turn..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr482drop_in_place$LT$acpd_core..session..driver..mailbox..Mailbox..run$LT$acpd_core..session..bridge..opening..JoinedSession$C$acpd_core..session..bridge..Handle..run$LT$acpd_core..session..bridge..opening..JoinedSession$C$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..attach..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr489drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..Versioned$LT$acpd_adapters..driving..api..operations..daemon..Capabilities$GT$$C$acpd_adapters..driving..api..operations..daemon..capabilities..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr48drop_in_place$LT$acpd..serve..provider..Held$GT$17h*
   .text*._ZN4core3ptr48drop_in_place$LT$acpd_ports..journal..Commit$GT$17h*
-  .text*._ZN4core3ptr49drop_in_place$LT$acpd_adapters..api..Services$GT$17h*
-  .text*._ZN4core3ptr49drop_in_place$LT$acpd_core..access..Principal$GT$17h*
+  .text*._ZN4core3ptr49drop_in_place$LT$acpd..serve..agents..Program$GT$17h*
+  .text*._ZN4core3ptr49drop_in_place$LT$acpd..serve..provider..Claim$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd_ports..agent..AgentExit$GT$17h*
+  .text*._ZN4core3ptr49drop_in_place$LT$acpd_ports..details..Choices$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$17h*
-  .text*._ZN4core3ptr50drop_in_place$LT$acpd_adapters..child..Channel$GT$17h*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..open..Site$GT$17h*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..slot..Slot$GT$17h*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..view..View$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$acpd_ports..agent..AgentError$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$hyper..proto..h1..conn..State$GT$17h*
-  .text*._ZN4core3ptr51drop_in_place$LT$acpd_adapters..git..GitProgram$GT$17h*
+  .text*._ZN4core3ptr51drop_in_place$LT$acpd..serve..provider..Machine$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..feed..Feed$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..config..Config$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Driver$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h*
-  .text*._ZN4core3ptr52drop_in_place$LT$acpd_adapters..http..rest..Rest$GT$17h*
-  .text*._ZN4core3ptr52drop_in_place$LT$acpd_adapters..metrics..Metrics$GT$17h*
-  .text*._ZN4core3ptr52drop_in_place$LT$acpd_adapters..system..ThisHost$GT$17h*
+  .text*._ZN4core3ptr524drop_in_place$LT$$LP$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..metrics..Metrics..watch_lag..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
+  .text*._ZN4core3ptr52drop_in_place$LT$acpd..serve..provider..Provider$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd_core..session..feed..Cache$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$hyper..body..incoming..Incoming$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$rusqlite..cache..StatementCache$GT$17h*
+  .text*._ZN4core3ptr533drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Halves$LT$acpd_core..session..bridge..joining..CreateSession$C$acpd_adapters..driving..api..operations..sessions..Wishes$GT$$C$acpd_core..session..bridge..joining..JoinedSession$C$acpd_adapters..driving..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$acpd..serve..flags..NetworkFlags$GT$17h*
-  .text*._ZN4core3ptr53drop_in_place$LT$acpd_adapters..fs..ignore..Cache$GT$17h*
-  .text*._ZN4core3ptr53drop_in_place$LT$acpd_adapters..http..HttpOptions$GT$17h*
+  .text*._ZN4core3ptr53drop_in_place$LT$acpd_adapters..driving..acp..Acp$GT$17h*
+  .text*._ZN4core3ptr53drop_in_place$LT$acpd_core..session..roots..Roots$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$rusqlite..cache..CachedStatement$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$tokio..process..imp..ChildStdout$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17h*
-  .text*._ZN4core3ptr54drop_in_place$LT$acpd_adapters..api..catalog..Call$GT$17h*
+  .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..access..tokens..Access$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..workspace..auth..Flows$GT$17h*
+  .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper..proto..h1..encode..Encoder$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_adapters..sqlite..SqliteStore$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..bridge..Handle$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..bridge..Shared$GT$17h*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_adapters..driving..rest..Rest$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..feed..Standing$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..policy..Policy$GT$17h*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Shared$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..signal..Notice$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..signal..Signal$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_ports..journal..SessionRecord$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$rusqlite..transaction..Transaction$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$std..sys..process..env..CommandEnv$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$tokio..net..tcp..stream..TcpStream$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_adapters..child..family..Family$GT$17h*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_adapters..child..output..Output$GT$17h*
+  .text*._ZN4core3ptr56drop_in_place$LT$acpd_adapters..driven..fs..Confined$GT$17h*
+  .text*._ZN4core3ptr56drop_in_place$LT$acpd_ports..details..SessionDetails$GT$17h*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd..serve..config_file..AgentTable$GT$17h*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..access..caller..Principal$GT$17h*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..daemon..plan..DaemonPorts$GT$17h*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..files..window..TextWindow$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Durable$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Session$GT$17h*
-  .text*._ZN4core3ptr58drop_in_place$LT$acpd_adapters..child..CommandLauncher$GT$17h*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17h*
+  .text*._ZN4core3ptr58drop_in_place$LT$acpd_adapters..driven..child..Channel$GT$17h*
+  .text*._ZN4core3ptr58drop_in_place$LT$acpd_adapters..driven..fs..root..Root$GT$17h*
+  .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..error..DaemonError$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$tokio..runtime..blocking..pool..Inner$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr59drop_in_place$LT$acpd_adapters..fs..ConfinedFileSystems$GT$17h*
+  .text*._ZN4core3ptr59drop_in_place$LT$acpd_adapters..driven..git..GitProgram$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd_core..session..feed..Subscription$GT$17h*
-  .text*._ZN4core3ptr609drop_in_place$LT$acpd_core..session..driver..mailbox..Mailbox..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..bridge..Handle..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr601drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..shared..Handle..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$$u5b$acpd_ports..event..EventBatch$u5d$$GT$17h*
+  .text*._ZN4core3ptr60drop_in_place$LT$acpd_adapters..driving..api..call..Call$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$acpd_core..session..agent..lease..Lease$GT$17h*
-  .text*._ZN4core3ptr60drop_in_place$LT$acpd_core..session..error..SessionError$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$rustls..crypto..ring..sign..EcdsaSigner$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h*
-  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..bridge..SessionPorts$GT$17h*
-  .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..machine..turn..Prompt$GT$17h*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..metrics..Metrics$GT$17h*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..wire..peer..Peer$GT$17h*
+  .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..agent..host..Premises$GT$17h*
+  .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..agent..tables..Tables$GT$17h*
   .text*._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd..keep_up..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driven..sqlite..SqliteStore$GT$17h*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driving..api..call..Visitor$GT$17h*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..daemon..plan..WorkspaceSettings$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..agent..host..AgentHost$GT$17h*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..driver..mailbox..Inbox$GT$17h*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..agent..info..AgentInfo$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..machine..events..Event$GT$17h*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..machine..turn..Content$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h*
+  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$17h*
   .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..session..machine..outbox..Outbox$GT$17h*
+  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..session..machine..prompt..Prompt$GT$17h*
   .text*._ZN4core3ptr64drop_in_place$LT$cap_primitives..fs..manually..open..Context$GT$17h*
   .text*._ZN4core3ptr64drop_in_place$LT$hyper..proto..h1..dispatch..SenderDropGuard$GT$17h*
-  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..child..supervisor..Supervisor$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..family..Family$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..output..Output$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..agent..connection..Agent$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge$GT$17h*
-  .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..driver..mailbox..Mailbox$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..machine..prompt..Content$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..workspace..shared..WorkspacePorts$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_ports..context..WorkspaceRequestContext$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$acpd..serve..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr66drop_in_place$LT$acpd_core..workspace..service..WorkspacePorts$GT$17h*
+  .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driven..child..CommandLauncher$GT$17h*
+  .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driven..sqlite..batches..Found$GT$17h*
+  .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driving..api..call..DaemonCall$GT$17h*
+  .text*._ZN4core3ptr66drop_in_place$LT$acpd_core..workspace..shared..AgentFileLayout$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$17h*
-  .text*._ZN4core3ptr678drop_in_place$LT$$LP$$RF$mut$u20$core..pin..Pin$LT$$RF$mut$u20$hyper_util..server..conn..auto..UpgradeableConnection$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$$C$acpd_adapters..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..http..server..Link..closing..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
-  .text*._ZN4core3ptr67drop_in_place$LT$acpd..Daemon..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr67drop_in_place$LT$acpd_core..workspace..service..AgentFileLayout$GT$17h*
+  .text*._ZN4core3ptr67drop_in_place$LT$acpd_adapters..driven..fs..ConfinedFileSystems$GT$17h*
+  .text*._ZN4core3ptr67drop_in_place$LT$acpd_adapters..driven..worktrees..GitWorktrees$GT$17h*
+  .text*._ZN4core3ptr67drop_in_place$LT$acpd_core..session..machine..attachment..Phase$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$17h*
+  .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..ConfiguredLauncher$GT$17h*
+  .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail$GT$17h*
+  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$core..option..Option$LT$http..method..Method$GT$$GT$17h*
+  .text*._ZN4core3ptr709drop_in_place$LT$$LP$$RF$mut$u20$core..pin..Pin$LT$$RF$mut$u20$hyper_util..server..conn..auto..UpgradeableConnection$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$$C$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..wire..peer..Peer..shutting_down..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..scheduler..current_thread..Handle$GT$17h*
-  .text*._ZN4core3ptr71drop_in_place$LT$acpd_core..session..bridge..opening..JoinedSession$GT$17h*
+  .text*._ZN4core3ptr71drop_in_place$LT$acpd_core..session..bridge..joining..JoinedSession$GT$17h*
+  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..driver..known_calls..KnownCalls$GT$17h*
   .text*._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
-  .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..api..operations..daemon..Capabilities$GT$17h*
+  .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor$GT$17h*
   .text*._ZN4core3ptr73drop_in_place$LT$acpd_core..session..machine..agent_state..AgentState$GT$17h*
   .text*._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h*
-  .text*._ZN4core3ptr74drop_in_place$LT$acpd..serve..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr74drop_in_place$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$GT$17h*
+  .text*._ZN4core3ptr74drop_in_place$LT$acpd_adapters..driving..api..services..DaemonServices$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_core..locks..KeyedLock$LT$std..path..PathBuf$GT$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h*
-  .text*._ZN4core3ptr74drop_in_place$LT$http_body_util..full..Full$LT$bytes..bytes..Bytes$GT$$GT$17h*
+  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$tokio..runtime..blocking..pool..ThreadManagementState$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..rules..Rule$GT$$GT$17h*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..journal..OpenPrompt$GT$$GT$17h*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$core..option..Option$LT$tokio..process..ChildStdin$GT$$GT$17h*
-  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..fs..ignore..Layer$GT$$GT$17h*
-  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..journal..OpenRequest$GT$$GT$17h*
   .text*._ZN4core3ptr76drop_in_place$LT$tokio..signal..make_future..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr77drop_in_place$LT$acpd_core..locks..KeyedLock$LT$alloc..string..String$GT$$GT$17h*
+  .text*._ZN4core3ptr77drop_in_place$LT$core..option..Option$LT$acpd_ports..details..Choices$GT$$GT$17h*
   .text*._ZN4core3ptr77drop_in_place$LT$tokio..process..Child..wait..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..bridge..Handle$GT$$GT$17h*
+  .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..shared..Handle$GT$$GT$17h*
   .text*._ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$17h*
-  .text*._ZN4core3ptr79drop_in_place$LT$acpd_core..trust..Trust..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..Effect$GT$$GT$17h*
-  .text*._ZN4core3ptr81drop_in_place$LT$acpd_adapters..http..body..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr81drop_in_place$LT$acpd_core..access..Access..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr83drop_in_place$LT$acpd_adapters..http..server..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h*
+  .text*._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$acpd..serve..provider..Primary$GT$$GT$17h*
+  .text*._ZN4core3ptr80drop_in_place$LT$core..option..Option$LT$acpd_ports..worktrees..Worktree$GT$$GT$17h*
+  .text*._ZN4core3ptr81drop_in_place$LT$acpd..serve..assembly..assemble..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..plan..AgentProfile$GT$$GT$17h*
+  .text*._ZN4core3ptr82drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..Capabilities$GT$17h*
+  .text*._ZN4core3ptr82drop_in_place$LT$acpd_core..locks..KeyedLock$LT$acpd_ports..ids..AgentName$GT$$GT$17h*
+  .text*._ZN4core3ptr83drop_in_place$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr83drop_in_place$LT$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17h*
   .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h*
+  .text*._ZN4core3ptr84drop_in_place$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..fs..ignore..Layer$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$core..option..Option$LT$acpd_core..session..agent..run..Run$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$http..header..map..Cold$LT$http..header..value..HeaderValue$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$hyper..body..chan..State$GT$$GT$17h*
   .text*._ZN4core3ptr85drop_in_place$LT$http..header..map..Drain$LT$http..header..value..HeaderValue$GT$$GT$17h*
-  .text*._ZN4core3ptr86drop_in_place$LT$acpd_adapters..http..rest..Rest..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr86drop_in_place$LT$matchit..tree..Node$LT$$RF$acpd_adapters..api..catalog..Entry$GT$$GT$17h*
+  .text*._ZN4core3ptr86drop_in_place$LT$acpd_core..daemon..slot..Slot..claim..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..host..AgentHost$GT$$GT$17h*
   .text*._ZN4core3ptr86drop_in_place$LT$process_wrap..tokio..propagate_thread_death..PropagateThreadDeath$GT$17h*
-  .text*._ZN4core3ptr87drop_in_place$LT$acpd_core..access..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr87drop_in_place$LT$acpd_core..files..window..read_window..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..driver..mailbox..Waiter$GT$$GT$17h*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17h*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17h*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..slot_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..router..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$17h*
-  .text*._ZN4core3ptr89drop_in_place$LT$acpd_adapters..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr89drop_in_place$LT$acpd_adapters..child..input..Input..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr89drop_in_place$LT$acpd_adapters..http..rest..Rest..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..drain..Drain$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h*
+  .text*._ZN4core3ptr89drop_in_place$LT$acpd_adapters..driving..rest..Rest..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..access..tokens..Access..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr90drop_in_place$LT$acpd_adapters..driving..wire..body..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$slab..Slab$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr90drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$acpd_core..daemon..slot..State$GT$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..agent..router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..tokens..StoredToken$GT$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$core..cell..RefCell$LT$rusqlite..inner_connection..InnerConnection$GT$$GT$17h*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..http..router..Router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..http..server..Link..closing..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..driving..http..server..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..driving..rest..Rest..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..agent..router..deliver..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$GT$$GT$17h*
-  .text*._ZN4core3ptr93drop_in_place$LT$acpd_adapters..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr93drop_in_place$LT$acpd_adapters..http..router..Router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$tokio..io..poll_evented..PollEvented$LT$mio..sys..unix..pipe..Sender$GT$$GT$17h*
+  .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Registry..visit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..session..feed..Subscription..next..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr95drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..machine..Effect$GT$$GT$17h*
+  .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$GT$17h*
+  .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr95drop_in_place$LT$alloc..vec..Vec$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr95drop_in_place$LT$matchit..tree..Node$LT$$RF$acpd_adapters..driving..api..catalog..Entry$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$$u5b$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$u5d$$GT$17h*
-  .text*._ZN4core3ptr96drop_in_place$LT$acpd_adapters..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..daemon..registry..Workspaces..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..session..agent..router..route_other..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..workspace..files..FileService..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
-  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..drain..Drain$LT$acpd_core..session..driver..mailbox..Waiter$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..splice..Splice$LT$alloc..vec..into_iter..IntoIter$LT$u8$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr96drop_in_place$LT$core..cell..UnsafeCell$LT$acpd_core..session..agent..connection..Tables$GT$$GT$17h*
-  .text*._ZN4core3ptr97drop_in_place$LT$acpd_adapters..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr97drop_in_place$LT$acpd_adapters..driven..child..input..Input..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr98drop_in_place$LT$acpd_adapters..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr98drop_in_place$LT$acpd_adapters..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..views..WorktreeInfo$GT$$GT$17h*
+  .text*._ZN4core3ptr98drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr98drop_in_place$LT$acpd_core..session..neighbours..Neighbours..have..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$acpd_core..workspace..files..FileService..locate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr98drop_in_place$LT$which..finder..WhichFindIterator$LT$$RF$which..sys..RealSys$C$which..Noop$GT$$GT$17h*
-  .text*._ZN4core3ptr99drop_in_place$LT$indexmap..inner..Core$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17h*
+  .text*._ZN4core3ptr98drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
+  .text*._ZN4core3ptr98drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$alloc..string..String$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_adapters..driven..child..family..Family..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..daemon..registry..Workspaces..shutdown..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..workspace..files..FileService..read_on..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
@@ -776,15 +965,12 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
   .text*._ZN4core4hash11BuildHasher8hash_one17h*
   .text*._ZN4core5error5Error5cause17h*
-  .text*._ZN4core6option15Option$LT$T$GT$2or17h*
-  .text*._ZN4core6result19Result$LT$T$C$E$GT$3err17h*
   .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17h*
   .text*._ZN4http10extensions10Extensions6remove17h*
   .text*._ZN4http3uri3Uri11from_shared17h*
   .text*._ZN4http3uri4path12PathAndQuery11from_shared17h*
   .text*._ZN4http6header3map15hash_elem_using17h*
   .text*._ZN4http6header3map18HeaderMap$LT$T$GT$11try_append217h*
-  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$11try_insert217h*
   .text*._ZN4http6header3map18HeaderMap$LT$T$GT$11try_reserve17h*
   .text*._ZN4http6header3map18HeaderMap$LT$T$GT$15try_reserve_one17h*
   .text*._ZN4http6header3map18HeaderMap$LT$T$GT$4find17h*
@@ -802,6 +988,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4jiff3fmt6buffer14BorrowedBuffer14write_fraction17h*
   .text*._ZN4jiff3fmt6buffer14BorrowedBuffer14write_int_pad217h*
   .text*._ZN4jiff3fmt6offset6Parser5parse17h*
+  .text*._ZN4jiff3fmt8temporal14DateTimeParser15parse_timestamp17h*
   .text*._ZN4jiff3fmt8temporal6parser14DateTimeParser20parse_date_separator17h*
   .text*._ZN4jiff3fmt8temporal6parser14DateTimeParser20parse_time_separator17h*
   .text*._ZN4jiff3fmt8temporal6parser14DateTimeParser23parse_temporal_datetime17h*
@@ -821,7 +1008,9 @@ SECTIONS { .text.hot : { *(
   .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h*
   .text*._ZN54_$LT$i64$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN55_$LT$bool$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
+  .text*._ZN56_$LT$$RF$T$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN59_$LT$which..Noop$u20$as$u20$which..NonFatalErrorHandler$GT$6handle17h*
+  .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5entry17h*
   .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
   .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
   .text*._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h*
@@ -831,6 +1020,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5alloc3str17join_generic_copy17h*
   .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6retain28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$11from_box_in17h*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
   .text*._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17h*
@@ -888,17 +1078,17 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h*
   .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h*
   .text*._ZN5tokio4sync4task12atomic_waker11AtomicWaker15register_by_ref17h*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN5tokio4sync5watch10big_notify9BigNotify14notify_waiters17h*
   .text*._ZN5tokio4sync5watch12changed_impl28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$3new17h*
+  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$12send_replace17h*
   .text*._ZN5tokio4sync6notify11NotifyGuard14notify_waiters17h*
   .text*._ZN5tokio4sync6notify15NotifiedProject13drop_notified17h*
   .text*._ZN5tokio4sync6notify15NotifiedProject13poll_notified17h*
   .text*._ZN5tokio4sync6notify6Notify20notify_with_strategy17h*
   .text*._ZN5tokio4sync7oneshot7channel17h*
-  .text*._ZN5tokio4task5spawn5spawn17h*
+  .text*._ZN5tokio4sync9semaphore9Semaphore7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4time5sleep11sleep_until17h*
   .text*._ZN5tokio4time5sleep5Sleep11new_timeout17h*
   .text*._ZN5tokio4time5sleep5Sleep5reset17h*
@@ -916,6 +1106,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio6signal8RxFuture9poll_recv17h*
   .text*._ZN5tokio6signal8registry7globals17h*
   .text*._ZN5tokio7process3imp17GlobalOrphanQueue12reap_orphans17h*
+  .text*._ZN5tokio7process5Child10start_kill17h*
   .text*._ZN5tokio7process5Child2id17h*
   .text*._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio7process7Command11build_child17h*
@@ -925,12 +1116,6 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio7runtime2io6driver6Driver4turn17h*
   .text*._ZN5tokio7runtime2io6driver6Handle17deregister_source17h*
   .text*._ZN5tokio7runtime4park10drop_waker17h*
-  .text*._ZN5tokio7runtime4park11wake_by_ref17h*
-  .text*._ZN5tokio7runtime4park4wake17h*
-  .text*._ZN5tokio7runtime4park5Inner12park_timeout17h*
-  .text*._ZN5tokio7runtime4park5Inner4park17h*
-  .text*._ZN5tokio7runtime4park5Inner6unpark17h*
-  .text*._ZN5tokio7runtime4park5clone17h*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17h*
   .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17h*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h*
@@ -977,12 +1162,11 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio7runtime9scheduler6inject15Inject$LT$T$GT$3pop17h*
   .text*._ZN5which6finder22has_trailing_separator17h*
   .text*._ZN5which6finder25is_ordinary_relative_path17h*
+  .text*._ZN60_$LT$serde_core..format..Buf$u20$as$u20$core..fmt..Write$GT$9write_str17h*
   .text*._ZN62_$LT$$RF$mut$u20$F$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN63_$LT$httpdate..date..HttpDate$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-  .text*._ZN64_$LT$acpd..cli..Target$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN65_$LT$T$u20$as$u20$hyper..service..http..HttpService$LT$B1$GT$$GT$4call17h*
   .text*._ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-  .text*._ZN67_$LT$acpd_ports..agent..AgentExit$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN67_$LT$core..fmt..Arguments$u20$as$u20$tracing_core..field..Value$GT$6record17h*
   .text*._ZN67_$LT$hyper..body..chan..Sender$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -994,8 +1178,8 @@ SECTIONS { .text.hot : { *(
   .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
   .text*._ZN69_$LT$$RF$str$u20$as$u20$http..header..map..as_header_name..Sealed$GT$4find17h*
   .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h*
+  .text*._ZN69_$LT$acpd..cli..StateChoice$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN69_$LT$hyper..body..chan..Receiver$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN6anyhow7context92_$LT$impl$u20$anyhow..Context$LT$T$C$E$GT$$u20$for$u20$core..result..Result$LT$T$C$E$GT$$GT$12with_context17h*
   .text*._ZN6memchr4arch6x86_644avx26memchr3One13find_raw_avx217h*
   .text*._ZN6memchr4arch6x86_644avx26memchr3One14rfind_raw_avx217h*
   .text*._ZN6memchr4arch6x86_644avx26memchr3One8find_raw17h*
@@ -1015,12 +1199,11 @@ SECTIONS { .text.hot : { *(
   .text*._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$13parse_str_raw17h*
   .text*._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
   .text*._ZN71_$LT$acpd..cli..Cli$u20$as$u20$clap_builder..derive..CommandFactory$GT$7command17h*
+  .text*._ZN71_$LT$acpd..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
   .text*._ZN71_$LT$acpd..cli..SessionChoice$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
-  .text*._ZN71_$LT$http_body_util..full..Full$LT$D$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h*
-  .text*._ZN71_$LT$http_body_util..full..Full$LT$D$GT$$u20$as$u20$http_body..Body$GT$13is_end_stream17h*
-  .text*._ZN71_$LT$http_body_util..full..Full$LT$D$GT$$u20$as$u20$http_body..Body$GT$9size_hint17h*
   .text*._ZN72_$LT$acpd..serve..flags..Flags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
+  .text*._ZN72_$LT$acpd_ports..record..SessionRecord$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN72_$LT$hyper..proto..h1..encode..ChunkSize$u20$as$u20$core..fmt..Write$GT$9write_str17h*
@@ -1028,22 +1211,23 @@ SECTIONS { .text.hot : { *(
   .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h*
   .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h*
   .text*._ZN73_$LT$acpd_core..session..signal..Notice$u20$as$u20$core..clone..Clone$GT$5clone17h*
-  .text*._ZN73_$LT$acpd_ports..journal..SessionRecord$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN73_$LT$acpd_ports..json..RawJson$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
+  .text*._ZN74_$LT$acpd_ports..details..SessionDetails$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN74_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
   .text*._ZN74_$LT$tokio..runtime..runtime..Runtime$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN74_$LT$tokio..time..sleep..Sleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
+  .text*._ZN75_$LT$acpd..client..target..Target$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN75_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
   .text*._ZN75_$LT$tokio..process..imp..Child$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN76_$LT$tracing_subscriber..fmt..format..Writer$u20$as$u20$core..fmt..Write$GT$9write_fmt17h*
   .text*._ZN77_$LT$acpd..cli..ClientCommand$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
+  .text*._ZN77_$LT$acpd..cli..ReviewCommand$u20$as$u20$clap_builder..derive..Subcommand$GT$14has_subcommand17h*
   .text*._ZN77_$LT$acpd..serve..flags..LimitFlags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN77_$LT$hyper_util..rt..tokio..TokioTimer$u20$as$u20$hyper..rt..timer..Timer$GT$11sleep_until17h*
   .text*._ZN77_$LT$hyper_util..rt..tokio..TokioTimer$u20$as$u20$hyper..rt..timer..Timer$GT$3now17h*
   .text*._ZN77_$LT$hyper_util..rt..tokio..TokioTimer$u20$as$u20$hyper..rt..timer..Timer$GT$5reset17h*
   .text*._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN78_$LT$acpd_core..session..error..SessionError$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN79_$LT$http_body_util..stream..StreamBody$LT$S$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h*
   .text*._ZN79_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -1059,21 +1243,13 @@ SECTIONS { .text.hot : { *(
   .text*._ZN7matchit6escape12UnescapedRef8to_owned17h*
   .text*._ZN7matchit6escape14UnescapedRoute6splice17h*
   .text*._ZN7matchit6params6Params16for_each_key_mut17h*
-  .text*._ZN7matchit6params6Params4push17h*
-  .text*._ZN80_$LT$acpd_adapters..system..SystemClock$u20$as$u20$acpd_ports..system..Clock$GT$3now17h*
   .text*._ZN80_$LT$acpd_core..session..feed..Subscription$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+  .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
   .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
   .text*._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h*
   .text*._ZN80_$LT$tokio..sync..notify..NotifyWaitersList$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN80_$LT$tracing_subscriber..fmt..format..FmtLevel$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-  .text*._ZN81_$LT$acpd_adapters..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$4send17h*
-  .text*._ZN81_$LT$acpd_adapters..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$9terminate17h*
-  .text*._ZN81_$LT$acpd_adapters..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$9terminate28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN81_$LT$acpd_adapters..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$10turn_ended17h*
-  .text*._ZN81_$LT$acpd_adapters..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$13agent_started17h*
-  .text*._ZN81_$LT$acpd_adapters..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$17journal_committed17h*
-  .text*._ZN81_$LT$acpd_adapters..system..RandomIds$u20$as$u20$acpd_ports..system..IdSource$GT$4uuid17h*
   .text*._ZN81_$LT$acpd_core..session..agent..lease..Lease$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN81_$LT$tokio..process..Child$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$2id17h*
   .text*._ZN81_$LT$tokio..process..Child$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$4wait17h*
@@ -1083,30 +1259,41 @@ SECTIONS { .text.hot : { *(
   .text*._ZN82_$LT$acpd..serve..flags..Flags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN82_$LT$hyper..common..buf..BufList$LT$T$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
   .text*._ZN82_$LT$hyper_util..rt..tokio..TokioSleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
-  .text*._ZN83_$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$12ignore_match17h*
-  .text*._ZN83_$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$12ignore_match28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN83_$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$4read17h*
-  .text*._ZN83_$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$4read28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN83_$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$7resolve17h*
-  .text*._ZN83_$LT$acpd_adapters..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$7resolve28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN83_$LT$acpd_adapters..driving..wire..places..Use$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
+  .text*._ZN84_$LT$acpd_core..workspace..shared..AgentFileLayout$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN85_$LT$hyper..proto..h1..dispatch..SenderDropGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN85_$LT$hyper..proto..h1..io..WriteBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$15chunks_vectored17h*
   .text*._ZN85_$LT$hyper..proto..h1..role..Server$u20$as$u20$hyper..proto..h1..Http1Transaction$GT$11update_date17h*
   .text*._ZN85_$LT$hyper..proto..h1..role..Server$u20$as$u20$hyper..proto..h1..Http1Transaction$GT$5parse17h*
   .text*._ZN85_$LT$hyper..proto..h1..role..Server$u20$as$u20$hyper..proto..h1..Http1Transaction$GT$6encode17h*
   .text*._ZN85_$LT$tokio..runtime..io..scheduled_io..Readiness$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+  .text*._ZN86_$LT$acpd..serve..flags..ServeArgs$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
+  .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17h*
   .text*._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h*
   .text*._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
-  .text*._ZN87_$LT$acpd_adapters..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next17h*
-  .text*._ZN87_$LT$acpd_adapters..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN87_$LT$T$u20$as$u20$alloc..slice..$LT$impl$u20$$u5b$T$u5d$$GT$..to_vec_in..ConvertVec$GT$6to_vec17h*
+  .text*._ZN87_$LT$acpd..serve..flags..LimitFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$12check_folder17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$4open17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$5close17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$5close28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$7release17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$8is_blank17h*
+  .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$8launcher17h*
   .text*._ZN87_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_read..AsyncRead$GT$9poll_read17h*
+  .text*._ZN88_$LT$acpd_adapters..driven..system..SystemClock$u20$as$u20$acpd_ports..system..Clock$GT$3now17h*
   .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h*
   .text*._ZN88_$LT$serde_path_to_error..de..CaptureKey$LT$X$GT$$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h*
   .text*._ZN88_$LT$tokio..runtime..io..registration..Registration$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN88_$LT$tracing_subscriber..fmt..time..datetime..DateTime$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+  .text*._ZN89_$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$4send17h*
+  .text*._ZN89_$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$9terminate17h*
+  .text*._ZN89_$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$9terminate28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN89_$LT$acpd_adapters..driven..system..RandomIds$u20$as$u20$acpd_ports..system..IdSource$GT$4uuid17h*
   .text*._ZN89_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_write..AsyncWrite$GT$13poll_shutdown17h*
   .text*._ZN89_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_write..AsyncWrite$GT$19poll_write_vectored17h*
   .text*._ZN89_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$tracing_core..field..Value$GT$6record17h*
@@ -1126,48 +1313,73 @@ SECTIONS { .text.hot : { *(
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h*
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h*
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$4hash17h*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$5entry17h*
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve17h*
+  .text*._ZN8indexmap5inner5entry24VacantEntry$LT$K$C$V$GT$6insert17h*
+  .text*._ZN8lz4_flex5block10decompress25decompress_size_prepended17h*
   .text*._ZN8lz4_flex5block8compress17compress_internal17h*
   .text*._ZN8lz4_flex5block8compress20handle_last_literals17h*
+  .text*._ZN8lz4_flex5block8compress27compress_into_vec_with_dict17h*
   .text*._ZN8rusqlite10Connection13execute_batch17h*
+  .text*._ZN8rusqlite10Connection15open_with_flags17h*
   .text*._ZN8rusqlite10Connection18prepare_with_flags17h*
   .text*._ZN8rusqlite10Connection7execute17h*
-  .text*._ZN8rusqlite16inner_connection15InnerConnection15open_with_flags17h*
   .text*._ZN8rusqlite16inner_connection15InnerConnection7prepare17h*
   .text*._ZN8rusqlite3row3Row3get17h*
   .text*._ZN8rusqlite3row4Rows4next17h*
+  .text*._ZN8rusqlite4busy38_$LT$impl$u20$rusqlite..Connection$GT$12busy_timeout17h*
+  .text*._ZN8rusqlite5cache14StatementCache10cache_stmt17h*
   .text*._ZN8rusqlite5cache14StatementCache3get17h*
   .text*._ZN8rusqlite5types6assign6Assign10assign_int17h*
   .text*._ZN8rusqlite5types6assign6Assign11assign_text17h*
   .text*._ZN8rusqlite5types6assign6Assign13decode_result17h*
+  .text*._ZN8rusqlite5types6assign6Assign15assign_raw_blob17h*
   .text*._ZN8rusqlite6config38_$LT$impl$u20$rusqlite..Connection$GT$13set_db_config17h*
+  .text*._ZN8rusqlite6pragma38_$LT$impl$u20$rusqlite..Connection$GT$13pragma_update17h*
   .text*._ZN8rusqlite6pragma38_$LT$impl$u20$rusqlite..Connection$GT$18pragma_query_value17h*
   .text*._ZN8rusqlite6pragma3Sql11push_pragma17h*
   .text*._ZN8rusqlite9statement9Statement29execute_with_bound_parameters17h*
+  .text*._ZN8rusqlite9statement9Statement6insert17h*
   .text*._ZN8rusqlite9statement9Statement9value_ref17h*
   .text*._ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
-  .text*._ZN90_$LT$acpd_adapters..child..CommandLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$6launch17h*
-  .text*._ZN90_$LT$acpd_adapters..child..CommandLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$6launch28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$10turn_ended17h*
+  .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$13agent_started17h*
+  .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$17journal_committed17h*
   .text*._ZN90_$LT$form_urlencoded..ParseIntoOwned$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN90_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeTuple$GT$17serialize_element17h*
+  .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$12ignore_match17h*
+  .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$12ignore_match28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$4read17h*
+  .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$4read28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$4stat28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$7resolve17h*
+  .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$7resolve28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN91_$LT$hyper..proto..h1..encode..EncodedBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
   .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
   .text*._ZN91_$LT$tokio..runtime..context..current..SetCurrentGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN92_$LT$acpd_adapters..fs..ConfinedFileSystems$u20$as$u20$acpd_ports..fs..FileSystemFactory$GT$11for_request17h*
-  .text*._ZN92_$LT$acpd_adapters..fs..ConfinedFileSystems$u20$as$u20$acpd_ports..fs..FileSystemFactory$GT$4host17h*
   .text*._ZN92_$LT$bytes..bytes..Bytes$u20$as$u20$core..convert..From$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$4from17h*
   .text*._ZN92_$LT$tokio..runtime..io..scheduled_io..Readiness$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$12set_interest17h*
   .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$8metadata17h*
   .text*._ZN92_$LT$tracing_subscriber..fmt..format..escape..EscapingWriter$u20$as$u20$core..fmt..Write$GT$9write_str17h*
+  .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$10host_files17h*
+  .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$5claim17h*
+  .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$5claim28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$7host_of17h*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$13is_end_stream17h*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$9size_hint17h*
   .text*._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..proto..h1..io..MemRead$GT$8read_mem17h*
   .text*._ZN94_$LT$std..sync..poison..rwlock..RwLockWriteGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN94_$LT$tokio..runtime..scheduler..current_thread..CoreGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN94_$LT$tracing_subscriber..fmt..format..DefaultVisitor$u20$as$u20$tracing_core..field..Visit$GT$12record_debug17h*
+  .text*._ZN95_$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next17h*
+  .text*._ZN95_$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN95_$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
   .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
   .text*._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h*
   .text*._ZN96_$LT$http..header..map..ValueIter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h*
   .text*._ZN97_$LT$tokio..signal..reusable_box..ReusableBoxFuture$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
@@ -1176,14 +1388,48 @@ SECTIONS { .text.hot : { *(
   .text*._ZN98_$LT$tracing_subscriber..fmt..format..escape..EscapeGuard$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
   .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$$GT$4from17h*
+  .text*._ZN9acpd_core4text11first_chars17h*
   .text*._ZN9acpd_core5files4text8TextFile6decode17h*
   .text*._ZN9acpd_core5files4text9read_text28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core5files6window13WindowRequest8validate17h*
   .text*._ZN9acpd_core5files6window17whole_file_window17h*
-  .text*._ZN9acpd_core5locks18KeyedLock$LT$K$GT$4turn28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core5trust5Trust4load28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core6access9Principal7revoked28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core5locks18KeyedLock$LT$K$GT$8queue_of17h*
+  .text*._ZN9acpd_core5trust40_$LT$impl$u20$acpd_core..gate..Trust$GT$4load28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6access6caller9Principal7revoked28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6access6tokens6Access12authenticate17h*
+  .text*._ZN9acpd_core6daemon4open4Open5build17h*
+  .text*._ZN9acpd_core6daemon4open4Open5build28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4open4Open7service17h*
+  .text*._ZN9acpd_core6daemon4open4Site3new17h*
+  .text*._ZN9acpd_core6daemon4open4Site9for_agent17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot10idle_since17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot13claim_in_turn28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot3end28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot3new17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot5claim28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot6digest17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot7if_open17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot9take_open17h*
+  .text*._ZN9acpd_core6daemon4view4View12find_primary17h*
+  .text*._ZN9acpd_core6daemon4view4View4site28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4view4View5slots17h*
+  .text*._ZN9acpd_core6daemon4view4View7site_in28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4view4View7site_of28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon6upkeep57_$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$8tend_all28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon8overview1_100_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_core..daemon..overview..WorkspaceEntry$GT$9serialize17h*
+  .text*._ZN9acpd_core6daemon8overview47_$LT$impl$u20$acpd_core..daemon..view..View$GT$10workspaces17h*
+  .text*._ZN9acpd_core6daemon8overview47_$LT$impl$u20$acpd_core..daemon..view..View$GT$5entry17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry10check_room28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry10idle_slots17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry15check_removable17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry2at17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry4push17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry5slots17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry5visit28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry8new_slot28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6digest12sha256_label17h*
+  .text*._ZN9acpd_core6digest12workspace_id17h*
   .text*._ZN9acpd_core7session4feed12Subscription3new17h*
   .text*._ZN9acpd_core7session4feed12Subscription4next28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session4feed12Subscription6resume17h*
@@ -1194,63 +1440,88 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core7session4feed5Cache3add17h*
   .text*._ZN9acpd_core7session4feed5Cache4trim17h*
   .text*._ZN9acpd_core7session4feed5State4trim17h*
-  .text*._ZN9acpd_core7session5agent10connection5Agent4exit17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent5start17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent7request28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost6ensure28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost6launch17h*
-  .text*._ZN9acpd_core7session5agent4host9AgentHost6launch28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost7running17h*
-  .text*._ZN9acpd_core7session5agent5lease62_$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session5agent6router10mailbox_of17h*
+  .text*._ZN9acpd_core7session5agent4host9AgentHost9terminate28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session5agent4info9AgentInfo6offers17h*
+  .text*._ZN9acpd_core7session5agent4pool9AgentPool5place17h*
+  .text*._ZN9acpd_core7session5agent4pool9AgentPool8index_of17h*
+  .text*._ZN9acpd_core7session5agent5vigil11end_if_hung28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session5agent5vigil62_$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$8note_use17h*
   .text*._ZN9acpd_core7session5agent6router15deliver_updates28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent6router3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session5agent7dialect9AgentInfo6offers17h*
-  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge12start_parked17h*
+  .text*._ZN9acpd_core7session5agent6router7deliver28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session5agent6router8route_to17h*
+  .text*._ZN9acpd_core7session5agent6tables6Tables10open_route17h*
+  .text*._ZN9acpd_core7session5agent7dialect7Dialect10method_for17h*
+  .text*._ZN9acpd_core7session5agent7opening60_$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session5roots5Roots15require_present17h*
+  .text*._ZN9acpd_core7session5roots5Roots2of17h*
+  .text*._ZN9acpd_core7session6bridge10extensions62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$13running_agent17h*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge10is_at_rest17h*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge11has_session28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge12is_elsewhere28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge4live28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge5start17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge7handles17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge7recover28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge6Shared15announce_change17h*
-  .text*._ZN9acpd_core7session6bridge6Shared6moment17h*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge9find_live28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6bridge7listing12parse_source17h*
   .text*._ZN9acpd_core7session6bridge7opening14is_presentable17h*
+  .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11create_with28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$5admit28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$5adopt28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$6attach28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$6create28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$8is_taken28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$8register28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7prompts62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$10new_prompt17h*
   .text*._ZN9acpd_core7session6bridge7prompts62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$6submit28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7reading62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$9subscribe28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge8controls62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$13running_agent17h*
-  .text*._ZN9acpd_core7session6driver6Driver4hold17h*
-  .text*._ZN9acpd_core7session6driver6Driver4step28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6driver6Driver11run_effects17h*
   .text*._ZN9acpd_core7session6driver6Driver9next_wake17h*
-  .text*._ZN9acpd_core7session6driver7mailbox5Input8Shutdown17h*
-  .text*._ZN9acpd_core7session6driver7mailbox7Mailbox3new17h*
-  .text*._ZN9acpd_core7session6driver7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6driver7mailbox7Mailbox4stop28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$10take_lease17h*
+  .text*._ZN9acpd_core7session6shared6Shared6moment17h*
+  .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session7machine10attachment54_$LT$impl$u20$acpd_core..session..machine..Session$GT$15restore_choices17h*
+  .text*._ZN9acpd_core7session7machine10attachment54_$LT$impl$u20$acpd_core..session..machine..Session$GT$16finish_restoring17h*
   .text*._ZN9acpd_core7session7machine11agent_state10AgentState11for_clients17h*
   .text*._ZN9acpd_core7session7machine11agent_state10AgentState11from_result17h*
   .text*._ZN9acpd_core7session7machine11agent_state10AgentState6native17h*
+  .text*._ZN9acpd_core7session7machine11agent_state10AgentState7current17h*
   .text*._ZN9acpd_core7session7machine11agent_state10AgentState7listing17h*
   .text*._ZN9acpd_core7session7machine11agent_state1_109_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_core..session..machine..agent_state..AgentState$GT$9serialize17h*
-  .text*._ZN9acpd_core7session7machine4turn54_$LT$impl$u20$acpd_core..session..machine..Session$GT$10end_prompt17h*
-  .text*._ZN9acpd_core7session7machine4turn54_$LT$impl$u20$acpd_core..session..machine..Session$GT$7advance17h*
-  .text*._ZN9acpd_core7session7machine4turn54_$LT$impl$u20$acpd_core..session..machine..Session$GT$8end_turn17h*
-  .text*._ZN9acpd_core7session7machine4turn7as_name17h*
+  .text*._ZN9acpd_core7session7machine12interruption54_$LT$impl$u20$acpd_core..session..machine..Session$GT$9interrupt17h*
+  .text*._ZN9acpd_core7session7machine5queue54_$LT$impl$u20$acpd_core..session..machine..Session$GT$11send_prompt17h*
+  .text*._ZN9acpd_core7session7machine5queue54_$LT$impl$u20$acpd_core..session..machine..Session$GT$7advance17h*
   .text*._ZN9acpd_core7session7machine5views54_$LT$impl$u20$acpd_core..session..machine..Session$GT$16waiting_requests17h*
   .text*._ZN9acpd_core7session7machine6outbox5Stamp3new17h*
   .text*._ZN9acpd_core7session7machine6outbox6Outbox12push_members17h*
+  .text*._ZN9acpd_core7session7machine6outbox6Outbox4push17h*
   .text*._ZN9acpd_core7session7machine6outbox6Outbox4seal17h*
+  .text*._ZN9acpd_core7session7machine6prompt11listed_text17h*
   .text*._ZN9acpd_core7session7machine7Session4emit17h*
   .text*._ZN9acpd_core7session7machine7Session7restore17h*
-  .text*._ZN9acpd_core7session7machine7updates54_$LT$impl$u20$acpd_core..session..machine..Session$GT$13agent_updates17h*
-  .text*._ZN9acpd_core7session7machine9lifecycle54_$LT$impl$u20$acpd_core..session..machine..Session$GT$9interrupt17h*
+  .text*._ZN9acpd_core7session7machine7choices54_$LT$impl$u20$acpd_core..session..machine..Session$GT$11lapsed_mode17h*
+  .text*._ZN9acpd_core7session7machine7choices54_$LT$impl$u20$acpd_core..session..machine..Session$GT$20announce_state_since17h*
+  .text*._ZN9acpd_core7session7machine7choices54_$LT$impl$u20$acpd_core..session..machine..Session$GT$21tell_editors_of_state17h*
+  .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$10end_prompt17h*
+  .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$8answered17h*
+  .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$8end_turn17h*
+  .text*._ZN9acpd_core7session7machine9listening54_$LT$impl$u20$acpd_core..session..machine..Session$GT$13agent_updates17h*
+  .text*._ZN9acpd_core7session7mailbox5Input8Shutdown17h*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox4stop28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session8oversize6fitted17h*
   .text*._ZN9acpd_core9workspace5files11FileService6locate28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9crc32fast11specialized9pclmulqdq5State15detect_uncached17h*
+  .text*._ZN9crc32fast11specialized9pclmulqdq5State6detect17h*
+  .text*._ZN9crc32fast11specialized9pclmulqdq9calculate17h*
+  .text*._ZN9crc32fast6Hasher6update17h*
   .text*._ZN9getrandom8backends27linux_android_with_fallback4init17h*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$7get_mut17h*
   .text*._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13remove_tagged17h*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
@@ -1263,6 +1534,7 @@ SECTIONS { .text.hot : { *(
   .text*.allocateBtreePage
   .text*.allocateCursor
   .text*.allocateTempSpace
+  .text*.alterRtrimFragment
   .text*.analyzeAggFuncArgs
   .text*.analyzeAggregate
   .text*.appendAllPathElements
@@ -1291,6 +1563,7 @@ SECTIONS { .text.hot : { *(
   .text*.btreeReleaseAllCursorPages
   .text*.callFinaliser
   .text*.cellSizePtrTableLeaf
+  .text*.checkConstraintExprNode
   .text*.checkProgress
   .text*.checkRef
   .text*.checkTreePage
@@ -1305,6 +1578,7 @@ SECTIONS { .text.hot : { *(
   .text*.codeExprOrVector
   .text*.codeInteger
   .text*.codeOffset
+  .text*.columnDefaultUncommonCase
   .text*.columnIsGoodIndexCandidate.isra.0
   .text*.columnMallocFailure
   .text*.columnMem
@@ -1331,11 +1605,16 @@ SECTIONS { .text.hot : { *(
   .text*.disableLookaside
   .text*.disableTerm
   .text*.dropCell
+  .text*.dupedExprSize
   .text*.enlargeAndAppend
   .text*.estLog
   .text*.estimateIndexWidth
   .text*.exprAnalyze
+  .text*.exprCodeTargetAndOr
+  .text*.exprComputeOperands
   .text*.exprDup
+  .text*.exprEvalRhsFirst
+  .text*.exprIdxCover
   .text*.exprIsConst
   .text*.exprListDeleteNN
   .text*.exprMightBeIndexed
@@ -1375,6 +1654,7 @@ SECTIONS { .text.hot : { *(
   .text*.getPageError
   .text*.getPageNormal
   .text*.getSafetyLevel
+  .text*.getTextArg
   .text*.growOp3
   .text*.growOpArray.constprop.0
   .text*.hashDestroy
@@ -1387,8 +1667,24 @@ SECTIONS { .text.hot : { *(
   .text*.insertElement
   .text*.integrityCheckResultRow
   .text*.invalidateAllOverflowCache.isra.0
+  .text*.isAlterableTable
+  .text*.isRowidAlias.isra.0
   .text*.journalHdrOffset
+  .text*.jsonBlobAppendNode
+  .text*.jsonBlobAppendOneByte
+  .text*.jsonBlobChangePayloadSize
+  .text*.jsonBlobExpand
+  .text*.jsonBlobExpandAndAppendNode
+  .text*.jsonCacheDeleteGeneric
+  .text*.jsonCacheInsert.constprop.0
+  .text*.jsonConvertTextToBlob
+  .text*.jsonParseFree
+  .text*.jsonParseFuncArg
+  .text*.jsonParseReset
+  .text*.jsonTranslateTextToBlob
+  .text*.jsonValidFunc
   .text*.keywordCode.constprop.0
+  .text*.lengthFunc
   .text*.main
   .text*.makeColumnPartOfPrimaryKey
   .text*.markTermAsChild.isra.0
@@ -1399,10 +1695,10 @@ SECTIONS { .text.hot : { *(
   .text*.memjrnlWrite
   .text*.minMaxFinalize
   .text*.minMaxValueFinalize
+  .text*.minmaxFunc
   .text*.minmaxStep
   .text*.moveToChild
   .text*.moveToLeftmost
-  .text*.moveToParent
   .text*.moveToRightmost
   .text*.moveToRoot
   .text*.newDatabase
@@ -1444,6 +1740,7 @@ SECTIONS { .text.hot : { *(
   .text*.pcache1PinPage
   .text*.pcache1RemoveFromHash
   .text*.pcache1ResizeHash
+  .text*.pcache1Shrink
   .text*.pcache1Truncate
   .text*.pcache1TruncateUnsafe
   .text*.pcache1UnderMemoryPressure
@@ -1455,6 +1752,7 @@ SECTIONS { .text.hot : { *(
   .text*.posixIoFinderImpl
   .text*.posixOpen
   .text*.pragmaLocate
+  .text*.printfFunc
   .text*.printfTempBuf
   .text*.propagateConstantExprRewrite
   .text*.propagateConstantExprRewriteOne
@@ -1476,6 +1774,7 @@ SECTIONS { .text.hot : { *(
   .text*.releasePage
   .text*.releasePageNotNull.isra.0
   .text*.releasePageOne.isra.0
+  .text*.renameReloadSchema
   .text*.resetAccumulator
   .text*.resizeIndexObject
   .text*.resizeResolveLabel
@@ -1509,11 +1808,15 @@ SECTIONS { .text.hot : { *(
   .text*.setDoNotMergeFlagOnCopy
   .text*.setGetterMethod
   .text*.setPragmaResultColumnNames
+  .text*.setResultStrOrError
   .text*.setSectorSize
   .text*.setupLookaside
   .text*.sqlite3AddColumn
+  .text*.sqlite3AddDefaultValue
   .text*.sqlite3AddPrimaryKey
   .text*.sqlite3AllocateIndexObject
+  .text*.sqlite3AlterBeginAddColumn
+  .text*.sqlite3AlterFinishAddColumn
   .text*.sqlite3AnalysisLoad
   .text*.sqlite3ApiExit
   .text*.sqlite3ArrayAllocate.constprop.0
@@ -1571,7 +1874,10 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3CollapseDatabaseArray
   .text*.sqlite3ColumnColl
   .text*.sqlite3ColumnDefault
+  .text*.sqlite3ColumnExpr.isra.0
+  .text*.sqlite3ColumnExprAuth.isra.0
   .text*.sqlite3ColumnIndex
+  .text*.sqlite3ColumnSetExpr
   .text*.sqlite3ColumnType
   .text*.sqlite3CompareAffinity
   .text*.sqlite3CompleteInsertion
@@ -1603,6 +1909,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3EndTable
   .text*.sqlite3Error
   .text*.sqlite3ExpirePreparedStatements
+  .text*.sqlite3ExpireStmtsUsingSchema
   .text*.sqlite3Expr
   .text*.sqlite3ExprAffinity
   .text*.sqlite3ExprAlloc
@@ -1616,6 +1923,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3ExprCheckHeight
   .text*.sqlite3ExprCode
   .text*.sqlite3ExprCodeExprList.isra.0
+  .text*.sqlite3ExprCodeFactorable
   .text*.sqlite3ExprCodeGetColumnOfTable
   .text*.sqlite3ExprCodeLoadIndexColumn
   .text*.sqlite3ExprCodeRunJustOnce
@@ -1632,6 +1940,8 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3ExprFunction
   .text*.sqlite3ExprIdToTrueFalse
   .text*.sqlite3ExprIfFalse
+  .text*.sqlite3ExprIfFalseDup.constprop.0
+  .text*.sqlite3ExprImpliesExpr
   .text*.sqlite3ExprImpliesNonNullRow
   .text*.sqlite3ExprInt32
   .text*.sqlite3ExprIsConstant
@@ -1648,8 +1958,10 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3ExprListSetSortOrder
   .text*.sqlite3ExprNNCollSeq
   .text*.sqlite3ExprNeedsNoAffinityChange
+  .text*.sqlite3ExprReferencesUpdatedColumn
   .text*.sqlite3ExprSetErrorOffset
   .text*.sqlite3ExprSetHeightAndFlags
+  .text*.sqlite3ExprSimplifiedAndOr
   .text*.sqlite3ExprSkipCollate
   .text*.sqlite3ExprSkipCollateAndLikely
   .text*.sqlite3ExprTruthValue
@@ -1693,6 +2005,8 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3HashClear
   .text*.sqlite3HashFind
   .text*.sqlite3HashInsert
+  .text*.sqlite3IdListAppend
+  .text*.sqlite3IdListDelete
   .text*.sqlite3IndexAffinityOk
   .text*.sqlite3IndexAffinityStr
   .text*.sqlite3Init
@@ -1751,10 +2065,12 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3OsSync
   .text*.sqlite3OsSync.part.0
   .text*.sqlite3OsTruncate
+  .text*.sqlite3OsUnfetch.isra.0
   .text*.sqlite3OsWrite
   .text*.sqlite3PExpr
   .text*.sqlite3PExprAddSelect
   .text*.sqlite3PExprIs
+  .text*.sqlite3PExprIsNull
   .text*.sqlite3PagerClose.isra.0
   .text*.sqlite3PagerCommitPhaseOne
   .text*.sqlite3PagerGet
@@ -1787,6 +2103,8 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3PrimaryKeyIndex.isra.0
   .text*.sqlite3ProgressCheck
   .text*.sqlite3PutVarint
+  .text*.sqlite3RCStrNew
+  .text*.sqlite3RCStrUnref
   .text*.sqlite3ReadOnlyShadowTables
   .text*.sqlite3ReadSchema
   .text*.sqlite3Realloc
@@ -1847,6 +2165,8 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3VMPrintf
   .text*.sqlite3ValueBytes
   .text*.sqlite3ValueFree
+  .text*.sqlite3ValueFromExpr
+  .text*.sqlite3ValueNew
   .text*.sqlite3ValueText
   .text*.sqlite3VarintLen
   .text*.sqlite3VdbeAddFunctionCall.isra.0
@@ -1869,7 +2189,9 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3VdbeCreate
   .text*.sqlite3VdbeCursorRestore
   .text*.sqlite3VdbeDelete
+  .text*.sqlite3VdbeDeleteAuxData
   .text*.sqlite3VdbeDeletePriorOpcode.constprop.0.isra.0
+  .text*.sqlite3VdbeEndCoroutine
   .text*.sqlite3VdbeEnter
   .text*.sqlite3VdbeExec
   .text*.sqlite3VdbeExplain
@@ -1884,6 +2206,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3VdbeHalt
   .text*.sqlite3VdbeIntValue
   .text*.sqlite3VdbeJumpHere
+  .text*.sqlite3VdbeJumpHereOrPopInst
   .text*.sqlite3VdbeLeave
   .text*.sqlite3VdbeLoadString
   .text*.sqlite3VdbeMakeReady
@@ -1903,6 +2226,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3VdbeMemShallowCopy
   .text*.sqlite3VdbeMemStringify
   .text*.sqlite3VdbeMemTooBig
+  .text*.sqlite3VdbeMemZeroTerminateIfAble
   .text*.sqlite3VdbeOtherWriter
   .text*.sqlite3VdbeRecordCompareWithSkip
   .text*.sqlite3VdbeReprepareOnBind
@@ -1952,6 +2276,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3_aggregate_context
   .text*.sqlite3_bind_blob64
   .text*.sqlite3_bind_int64
+  .text*.sqlite3_bind_null
   .text*.sqlite3_bind_parameter_count
   .text*.sqlite3_bind_text64
   .text*.sqlite3_busy_handler
@@ -1973,6 +2298,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3_create_module
   .text*.sqlite3_create_module_v2
   .text*.sqlite3_db_config
+  .text*.sqlite3_db_release_memory
   .text*.sqlite3_errcode
   .text*.sqlite3_exec
   .text*.sqlite3_file_control
@@ -1980,6 +2306,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3_free
   .text*.sqlite3_free_filename
   .text*.sqlite3_get_autocommit
+  .text*.sqlite3_get_auxdata
   .text*.sqlite3_initialize
   .text*.sqlite3_keyword_check
   .text*.sqlite3_last_insert_rowid
@@ -1999,19 +2326,27 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3_randomness
   .text*.sqlite3_realloc64
   .text*.sqlite3_reset
+  .text*.sqlite3_result_int
   .text*.sqlite3_result_int64
+  .text*.sqlite3_result_str
+  .text*.sqlite3_result_text64
   .text*.sqlite3_result_value
+  .text*.sqlite3_set_auxdata
+  .text*.sqlite3_set_clientdata
   .text*.sqlite3_snprintf
   .text*.sqlite3_step
   .text*.sqlite3_str_append
   .text*.sqlite3_str_appendall
+  .text*.sqlite3_str_appendf
   .text*.sqlite3_str_reset
+  .text*.sqlite3_str_value
   .text*.sqlite3_str_vappendf
   .text*.sqlite3_stricmp
   .text*.sqlite3_strnicmp
   .text*.sqlite3_threadsafe
   .text*.sqlite3_uri_boolean
   .text*.sqlite3_uri_parameter
+  .text*.sqlite3_user_data
   .text*.sqlite3_value_blob
   .text*.sqlite3_value_bytes
   .text*.sqlite3_value_int64
@@ -2024,6 +2359,7 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3_wal_hook
   .text*.strAccumFinishRealloc
   .text*.subjournalPageIfRequired
+  .text*.substrFunc
   .text*.syncJournal
   .text*.tableSkipIntegrityCheck
   .text*.termCanDriveIndex
@@ -2055,11 +2391,14 @@ SECTIONS { .text.hot : { *(
   .text*.unixShmUnmap
   .text*.unixSync
   .text*.unixTruncate
+  .text*.unixUnfetch
   .text*.unixUnlock
   .text*.unixUnmapfile
   .text*.unixWrite
   .text*.unlockBtreeIfUnused
   .text*.updateAccumulator
+  .text*.valueFromExpr.constprop.0
+  .text*.valueNew
   .text*.valueToText
   .text*.vdbeChangeP4Full
   .text*.vdbeCompareMemString
@@ -2106,6 +2445,7 @@ SECTIONS { .text.hot : { *(
   .text*.whereLoopAddAll
   .text*.whereLoopAddBtree
   .text*.whereLoopAddBtreeIndex
+  .text*.whereLoopCheaperProperSubset
   .text*.whereLoopClear
   .text*.whereLoopClearUnion
   .text*.whereLoopFindLesser
@@ -2116,6 +2456,7 @@ SECTIONS { .text.hot : { *(
   .text*.wherePathSolver.isra.0
   .text*.whereScanInit
   .text*.whereScanNext
+  .text*.whereUsablePartialIndex
   .text*.write32bits
   .text*.writeJournalHdr.constprop.0
   .text*.zeroPage

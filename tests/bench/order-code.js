@@ -3,7 +3,7 @@
 
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Acpd } from './contenders.js';
 import { request } from './http.js';
@@ -33,6 +33,9 @@ class Traced extends Acpd {
 }
 
 const daemon = new Traced();
+const other = join(daemon.root, 'other');
+mkdirSync(other);
+daemon.flags = ['--workspace', daemon.workspace, '--workspace', other];
 const sections = new Set();
 for (const _ of ['a first start', 'a restart']) {
   await daemon.start();
@@ -42,6 +45,7 @@ for (const _ of ['a first start', 'a restart']) {
   const audience = await followed(daemon, 2);
   for (const order of [{ count: 3000 }, { count: 600, pauseMs: 1 }]) await turn(daemon, audience, order);
   await replayed(audience.session);
+  await request(daemon.port, 'POST /session', { cwd: other });
   const exit = daemon.child && once(daemon.child, 'exit');
   daemon.child?.kill('SIGTERM');
   await exit;

@@ -29,16 +29,22 @@ enum Step {
     Permission(Value),
     /// Sends a request, and says its response.
     Request(String, Value),
+    /// Sends `fs/write_text_file`, and says `written` or its error.
+    Write(Value),
     /// Says the value of a variable.
     Env(String),
     /// Runs this in a shell, unseen by the daemon.
     Shell(String),
+    /// Runs this in a shell, and says what it prints.
+    Output(String),
     /// Says its own process id, and that of a child in a session of its own.
     Spawn,
     /// Says the mode that this process has for the session.
     Mode,
     /// Says this text this many times, in one chunk.
     Repeat(String, usize),
+    /// Waits until its folder has a file of this name.
+    Await(String),
     /// Waits for a cancel.
     Hang,
     /// Writes this to stderr, and exits with 3.
@@ -117,6 +123,10 @@ async fn run(session: &str, steps: Vec<Step>) {
                 say(answer["result"]["answers"]["0"].as_str().unwrap_or_default().to_owned());
             }
             Step::Request(method, params) => say(request(session, &method, params).await.to_string()),
+            Step::Write(params) => {
+                let response = request(session, "fs/write_text_file", params).await;
+                say(response["error"]["data"]["errorKind"].as_str().unwrap_or("written").to_owned());
+            }
             Step::Env(name) => say(std::env::var(name).unwrap_or_else(|_| "unset".to_owned())),
             Step::Shell(command) => {
                 assert!(Command::new("sh").args(["-c", &command]).status().is_ok_and(|status| status.success()));
@@ -128,6 +138,16 @@ async fn run(session: &str, steps: Vec<Step>) {
             }
             Step::Mode => say(MODE.lock().expect("one thread").as_str().unwrap_or("default").to_owned()),
             Step::Repeat(text, count) => say(text.repeat(count)),
+            Step::Await(name) => {
+                let mut ticks = tokio::time::interval(std::time::Duration::from_millis(5));
+                while !std::path::Path::new(&name).exists() {
+                    ticks.tick().await;
+                }
+            }
+            Step::Output(command) => {
+                let output = Command::new("sh").args(["-c", &command]).output().expect("a shell");
+                say(String::from_utf8_lossy(&output.stdout).into_owned());
+            }
             Step::Hang => std::future::pending().await,
             Step::Crash(last_words) => {
                 eprintln!("{last_words}");

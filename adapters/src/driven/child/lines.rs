@@ -40,6 +40,13 @@ impl Lines {
         &mut self.buffer
     }
 
+    /// For a wait. Most agents are silent most of the time, and need no buffer then.
+    pub(in crate::driven) fn rest(&mut self) {
+        if self.buffer.is_empty() {
+            self.buffer = Vec::new();
+        }
+    }
+
     /// The messages of all complete lines.
     pub(in crate::driven) async fn take(&mut self) -> Result<Vec<FromAgent>, LineTooLong> {
         let has_long_line =

@@ -1,6 +1,6 @@
 //! The agent's stdout.
 
-use std::time::Duration;
+use std::{future::poll_fn, pin::pin, time::Duration};
 
 use acpd_ports::{AgentExit, AgentOutput, FromAgent};
 use async_trait::async_trait;
@@ -27,9 +27,14 @@ impl Output {
     /// False at the end. That is known from the exit, as the agent's children may hold the pipe open.
     async fn read(&mut self) -> bool {
         let Some(stdout) = &mut self.stdout else { return false };
+        let read_or_rest = poll_fn(|context| {
+            let read = pin!(stdout.read_buf(self.lines.room())).poll(context);
+            self.lines.rest();
+            read
+        });
         tokio::select! {
             biased;
-            read = stdout.read_buf(self.lines.room()) => read.is_ok_and(|bytes| bytes > 0),
+            read = read_or_rest => read.is_ok_and(|bytes| bytes > 0),
             _ = self.supervisor.exited() => rustix::io::read(&*stdout, spare_capacity(self.lines.room())).is_ok_and(|bytes| bytes > 0),
         }
     }

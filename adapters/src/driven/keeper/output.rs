@@ -33,6 +33,7 @@ impl KeptOutput {
         let Some(spool) = &mut self.spool else { return Ok(false) };
         while !spool.read(self.lines.room())? {
             let Some(socket) = &mut self.socket else { return Ok(false) };
+            self.lines.rest();
             if !matches!(socket.read(&mut [0; 512]).await, Ok(1..)) {
                 self.socket = None;
             }
