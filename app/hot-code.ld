@@ -17,14 +17,17 @@ SECTIONS { .text.hot : { *(
   .text*._RNCNvNtNtNtCs*_3std3sys3env4unix6getenv0B9_
   .text*._RNvCs*_7___rustc12___rust_alloc
   .text*._RNvCs*_7___rustc14___rust_realloc
+  .text*._RNvMNtCs*_3std4timeNtB2_7Instant7elapsed
   .text*._RNvMNtCs*_5alloc6stringNtB2_6String15from_utf8_lossy
   .text*._RNvMNtNtCs*_4core3net6parserNtB2_6Parser14read_ipv4_addr
   .text*._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec
   .text*._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec3now
   .text*._RNvMNtNtNtNtCs*_3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
   .text*._RNvMNtNtNtNtCs*_3std3sys4sync7condvar5futexNtB2_7Condvar12wait_timeout
+  .text*._RNvMNtNtNtNtCs*_3std3sys4sync7condvar5futexNtB2_7Condvar4wait
   .text*._RNvMNtNtNtNtCs*_3std3sys7process4unix4unixNtNtB4_6common7Command5spawn
   .text*._RNvMs0_NtNtNtCs*_3std3sys6thread4unixNtB5_6Thread3new
+  .text*._RNvMs0_NtNtNtCs*_3std3sys6thread4unixNtB5_6Thread4join
   .text*._RNvMs0_NtNtNtNtCs*_3std2os4unix3net6streamNtB5_10UnixStream9try_clone
   .text*._RNvMs0_NtNtNtNtCs*_3std3sys4sync4once5futexNtB5_4Once4call
   .text*._RNvMs0_NtNtNtNtCs*_3std3sys7process4unix6commonNtB5_5Stdio14to_child_stdio
@@ -35,29 +38,39 @@ SECTIONS { .text.hot : { *(
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path15__with_file_name
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path5__join
   .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path6is_dir
+  .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path6parent
+  .text*._RNvMs16_NtCs*_3std4pathNtB6_4Path9file_name
   .text*._RNvMs2_NtCs*_3std2fsNtB5_4File15set_permissions
   .text*._RNvMs2_NtCs*_3std2fsNtB5_4File4lock
+  .text*._RNvMs2_NtCs*_3std2fsNtB5_4File8metadata
   .text*._RNvMs2_NtCs*_5alloc7raw_vecNtB5_11RawVecInner10deallocateCs*_5gimli
+  .text*._RNvMs3_NtCs*_5alloc3stre18to_ascii_lowercase
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtB7_3vec3VechEE8grow_oneCs*_3std
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtB7_5boxed3BoxDINtNtNtCs*_4core3ops8function5FnMutuEp6OutputINtNtB1c_6result6ResultuNtNtNtCs*_3std2io5error5ErrorENtNtB1c_6marker4SyncNtB32_4SendEL_EE8grow_oneB2s_
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtCs*_9addr2line8function15InlinedFunctionINtNtNtCs*_5gimli4read12endian_slice11EndianSliceNtNtB1M_9endianity12LittleEndianEEE8grow_oneCs*_3std
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtNtCs*_5gimli4read4unit14AttributeValueINtNtBR_12endian_slice11EndianSliceNtNtBT_9endianity12LittleEndianEjEE8grow_oneCs*_3std
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecPaE8grow_oneCs*_3std
   .text*._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_
+  .text*._RNvMs3_NtNtCs*_4core3ffi5c_strNtB5_4CStr19from_bytes_with_nul
   .text*._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_
   .text*._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*_3std
   .text*._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*_5gimli
   .text*._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner14grow_amortizedCs*_5gimli
+  .text*._RNvMs5_NtCs*_3std4timeNtB5_10SystemTime7elapsed
   .text*._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
+  .text*._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind.224
   .text*._RNvMs8_NtCs*_3std4pathNtB5_10Components25parse_next_component_back
   .text*._RNvMs8_NtCs*_3std4pathNtB5_10Components7as_path
+  .text*._RNvMsC_NtCs*_3std2fsNtB5_8DirEntry9file_name
   .text*._RNvMsD_NtCs*_4core3numy16from_ascii_radix
   .text*._RNvMsF_NtCs*_3std2fsNtB5_10DirBuilder7__create
+  .text*._RNvMsY_NtCs*_3std7processNtB5_5Child4kill
   .text*._RNvMsY_NtCs*_3std7processNtB5_5Child8try_wait
   .text*._RNvMs_NtNtCs*_3std6thread6threadNtB4_6Thread3new
   .text*._RNvMs_NtNtCs*_3std6thread9spawnhookNtB4_15ChildSpawnHooks3run
   .text*._RNvMs_NtNtCs*_5alloc3ffi5c_strNtB4_7CString19__from_vec_unchecked
   .text*._RNvMs_NtNtNtCs*_3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE9flush_bufBa_
+  .text*._RNvMs_NtNtNtCs*_3std2os2fd5ownedNtB4_7OwnedFd9try_clone
   .text*._RNvMs_NtNtNtCs*_3std3sys7process3envNtB4_10CommandEnv3set
   .text*._RNvMs_NtNtNtCs*_3std3sys7process3envNtB4_10CommandEnv6remove
   .text*._RNvMs_NtNtNtNtCs*_3std3sys7process4unix6commonNtB4_7Command3arg
@@ -66,10 +79,15 @@ SECTIONS { .text.hot : { *(
   .text*._RNvMs_NtNtNtNtCs*_3std3sys7process4unix6commonNtB4_7Command8pre_exec
   .text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter12pad_integral
   .text*._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter3pad
+  .text*._RNvMsa_NtNtNtCs*_4core3fmt3num3impm4__fmt
   .text*._RNvMsf_NtNtNtCs*_4core3fmt3num3impy4__fmt
+  .text*._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File4read
   .text*._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File6open_c
   .text*._RNvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB5_8BTreeMapNtNtNtCs*_3std3ffi6os_str8OsStringB17_E6insertB1d_
   .text*._RNvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB5_8BTreeMapNtNtNtCs*_3std3ffi6os_str8OsStringINtNtCs*_4core6option6OptionB17_EE6insertB1d_
+  .text*._RNvMsk_NtCs*_3std7processNtB5_7Command5spawn
+  .text*._RNvMsk_NtCs*_3std7processNtB5_7Command9env_clear
+  .text*._RNvMsk_NtNtNtCs*_4core3fmt3num3impj4__fmt
   .text*._RNvMsl_NtCs*_3std2fsNtB5_11OpenOptions5__open
   .text*._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtCs*_3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_
   .text*._RNvMsn_NtCs*_5alloc4syncINtB5_3ArcNtNtNtNtCs*_3std3sys2fs4unix12InnerReadDirE9drop_slowBO_
@@ -80,11 +98,13 @@ SECTIONS { .text.hot : { *(
   .text*._RNvMsz_NtNtNtCs*_5alloc11collections5btree3mapINtB5_8IntoIterNtNtNtCs*_3std3ffi6os_str8OsStringB17_E10dying_nextB1d_
   .text*._RNvNtCs*_3std3env4__var
   .text*._RNvNtCs*_3std3env7__var_os
+  .text*._RNvNtCs*_3std3env7args_os
   .text*._RNvNtCs*_3std3env7vars_os
   .text*._RNvNtCs*_3std3env8home_dir
   .text*._RNvNtCs*_4core3fmt5write
   .text*._RNvNtCs*_5alloc4sync32arcinner_layout_for_value_layout
   .text*._RNvNtCs*_5alloc5boxed14box_new_uninit
+  .text*._RNvNtCs*_5alloc5boxed14box_new_uninit.168
   .text*._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize
   .text*._RNvNtNtCs*_3std3sys2fs11remove_file
   .text*._RNvNtNtCs*_3std3sys2fs12canonicalize
@@ -96,14 +116,15 @@ SECTIONS { .text.hot : { *(
   .text*._RNvNtNtCs*_3std6thread9spawnhook15run_spawn_hooks
   .text*._RNvNtNtCs*_4core3str5count14do_count_chars
   .text*._RNvNtNtCs*_4core3str8converts9from_utf8
+  .text*._RNvNtNtCs*_4core5slice6memchr14memchr_aligned
   .text*._RNvNtNtCs*_4core5slice6memchr7memrchr
   .text*._RNvNtNtNtCs*_3std3sys2fs4unix12canonicalize
   .text*._RNvNtNtNtCs*_3std3sys2fs4unix8readlink
   .text*._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx
   .text*._RNvNtNtNtCs*_3std3sys4path4unix8absolute
   .text*._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys
-  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.1889
-  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.7312
+  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.2267
+  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.8144
   .text*._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register
   .text*._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable
   .text*._RNvNtNtNtNtCs*_3std3sys2io5error4unix17decode_error_kind
@@ -122,17 +143,21 @@ SECTIONS { .text.hot : { *(
   .text*._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt
   .text*._RNvXs0_NtNtCs*_3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
   .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq
-  .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.6653
-  .text*._RNvXs1a_NtCs*_5alloc4syncINtB6_3ArceEINtNtCs*_4core7convert4FromNtNtB8_6string6StringE4from
+  .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.7475
   .text*._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
   .text*._RNvXs1f_NtNtCs*_4core3num7nonzeroINtB6_7NonZeroyENtNtNtBa_3str6traits7FromStr8from_str
   .text*._RNvXs1i_NtCs*_4core3fmtRNtNtNtB8_3net7ip_addr8Ipv4AddrNtB6_7Display3fmtB8_
   .text*._RNvXs1i_NtCs*_4core3fmtReNtB6_7Display3fmtCs*_14rustc_demangle
+  .text*._RNvXs2_NtNtCs*_4core3net6parserNtNtB7_7ip_addr8Ipv4AddrNtNtNtB9_3str6traits7FromStr8from_str
   .text*._RNvXs2_NtNtCs*_4core3num7dec2fltdNtNtNtB9_3str6traits7FromStr8from_str
   .text*._RNvXs2_NtNtCs*_4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next
+  .text*._RNvXs2_NtNtNtNtCs*_3std2os4unix3net6streamRNtB5_10UnixStreamNtNtBd_2io4Read4read
+  .text*._RNvXs2m_NtCs*_3std4pathNtB6_7PathBufINtNtCs*_4core3cmp9PartialEqRNtB6_4PathE2eq
   .text*._RNvXs3_NtCs*_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
   .text*._RNvXs3_NtNtNtCs*_4core3fmt3num3imptNtB9_7Display3fmt
   .text*._RNvXs3_NtNtNtNtNtCs*_3std3sys7process4unix6common13cstring_arrayNtB5_12CStringArrayNtNtNtCs*_4core3ops4drop4Drop4drop
+  .text*._RNvXs4_NtCs*_3std3envNtB5_10SplitPathsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
+  .text*._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone
   .text*._RNvXs4_NtNtCs*_4core3net11socket_addrNtB5_10SocketAddrNtNtB9_3fmt7Display3fmt
   .text*._RNvXs6_NtNtCs*_4core3net11socket_addrNtB5_12SocketAddrV4NtNtB9_3fmt7Display3fmt
   .text*._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
@@ -142,29 +167,33 @@ SECTIONS { .text.hot : { *(
   .text*._RNvXs8_NtNtCs*_4core3fmt3numjNtB7_8UpperHex3fmt
   .text*._RNvXs9_NtNtNtCs*_4core3fmt3num3implNtB9_7Display3fmt
   .text*._RNvXsB_NtCs*_3std2fsNtB5_7ReadDirNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
-  .text*._RNvXsW_NtCs*_3std4pathNtB5_7PathBufNtNtCs*_4core3cmp9PartialEq2eq
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
+  .text*._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.2065
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.1697
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.47
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.568
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.2037
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.2064
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.718
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.75
+  .text*._RNvXs_NtCs*_3std4timeNtB4_7InstantINtNtNtCs*_4core3ops5arith3AddNtNtBN_4time8DurationE3add
   .text*._RNvXs_NtNtCs*_3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all
   .text*._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
   .text*._RNvXs_NvMs_NtNtCs*_5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
+  .text*._RNvXsa_NtCs*_3std2fsNtB5_4FileNtNtB7_2io4Read4read
+  .text*._RNvXsb_NtCs*_3std2fsNtB5_4FileNtNtB7_2io5Write5write
   .text*._RNvXsc_NtNtNtCs*_3std3sys2fs4unixNtB5_9DirStreamNtNtNtCs*_4core3ops4drop4Drop4drop
   .text*._RNvXse_NtNtCs*_3std2io5stdioNtB5_6StdoutNtB7_5Write9write_all
+  .text*._RNvXse_NtNtCs*_4core3fmt3numhNtB7_8LowerHex3fmt
   .text*._RNvXsi_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
   .text*._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all
   .text*._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
-  .text*._RNvXsl_NtCs*_3std4pathNtB5_10ComponentsNtNtCs*_4core3cmp9PartialEq2eq
   .text*._RNvXso_NtNtCs*_3std2io5stdioNtB5_6StderrNtB7_5Write9write_all
   .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
-  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1729
-  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.6827
-  .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.45
+  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1970
+  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.7653
+  .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.73
   .text*._RNvXsu_NtCs*_4core3numjNtNtNtB7_3str6traits7FromStr8from_str
   .text*._RNvXsw_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_15ReverseSearcher15next_match_back
-  .text*._ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_str17h*
+  .text*._RNvXsw_NtNtCs*_5alloc3ffi5c_strNtNtNtCs*_4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned
   .text*._ZN100_$LT$acpd_adapters..driven..fs..ConfinedFileSystems$u20$as$u20$acpd_ports..fs..FileSystemFactory$GT$11for_request17h*
   .text*._ZN100_$LT$prometheus_client..metrics..counter..Counter$LT$N$C$A$GT$$u20$as$u20$core..default..Default$GT$7default17h*
   .text*._ZN101_$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$6launch17h*
@@ -177,14 +206,19 @@ SECTIONS { .text.hot : { *(
   .text*._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
   .text*._ZN104_$LT$futures_util..future..future..shared..Shared$LT$Fut$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN104_$LT$tracing_subscriber..registry..sharded..Registry$u20$as$u20$tracing_core..subscriber..Subscriber$GT$12current_span17h*
+  .text*._ZN104_$LT$tracing_subscriber..registry..sharded..Registry$u20$as$u20$tracing_core..subscriber..Subscriber$GT$5event17h*
   .text*._ZN105_$LT$http..header..name..HeaderName$u20$as$u20$core..convert..From$LT$http..header..name..HdrName$GT$$GT$4from17h*
   .text*._ZN106_$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$12is_elsewhere17h*
   .text*._ZN106_$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$12is_elsewhere28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
+  .text*._ZN107_$LT$which..finder..WhichFindIterator$LT$TSys$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN109_$LT$alloc..collections..vec_deque..iter..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
+  .text*._ZN109_$LT$annotate_snippets..snippet..Message$u20$as$u20$annotate_snippets..renderer..graphics..MessageOrTitle$GT$15footnote_marker17h*
+  .text*._ZN109_$LT$process_wrap..tokio..core..CommandWrap$u20$as$u20$core..convert..From$LT$tokio..process..Command$GT$$GT$4from17h*
   .text*._ZN10acpd_ports2fs13WorkspacePath3new17h*
+  .text*._ZN10acpd_ports3ids1_82_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..ids..ClientId$GT$9serialize17h*
   .text*._ZN10acpd_ports3ids1_89_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..ids..AgentSessionId$GT$11deserialize17h*
   .text*._ZN10acpd_ports3ids8ClientId5parse17h*
   .text*._ZN10acpd_ports4json14nests_too_deep17h*
@@ -196,6 +230,14 @@ SECTIONS { .text.hot : { *(
   .text*._ZN10acpd_ports4json9RawObject4text17h*
   .text*._ZN10acpd_ports4json9RawObject4with17h*
   .text*._ZN10acpd_ports4json9RawObject6remove17h*
+  .text*._ZN10acpd_ports5agent11AgentOutput9positions17h*
+  .text*._ZN10acpd_ports5agent12ChildChannel6keeper17h*
+  .text*._ZN10acpd_ports7context5Actor11named_token17h*
+  .text*._ZN10hyper_util6server4conn4auto16Builder$LT$E$GT$3new17h*
+  .text*._ZN10hyper_util6server4conn4auto21Http1Builder$LT$E$GT$5timer17h*
+  .text*._ZN10hyper_util6server4conn4auto21Http2Builder$LT$E$GT$5timer17h*
+  .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h*
+  .text*._ZN10serde_core2de5impls82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$11deserialize17h*
   .text*._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h*
   .text*._ZN10serde_core2de9MapAccess10next_value17h*
   .text*._ZN10serde_core3ser10Serializer11collect_seq17h*
@@ -203,6 +245,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h*
   .text*._ZN10serde_core3ser5impls86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$9serialize17h*
   .text*._ZN10serde_json2de10from_trait17h*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$10peek_error17h*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
@@ -213,19 +256,21 @@ SECTIONS { .text.hot : { *(
   .text*._ZN10serde_json3raw8RawValue10from_owned17h*
   .text*._ZN10serde_json3raw8RawValue13from_borrowed17h*
   .text*._ZN10serde_json3raw99_$LT$impl$u20$core..clone..Clone$u20$for$u20$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$5clone17h*
+  .text*._ZN10serde_json3ser18format_escaped_str17h*
   .text*._ZN10serde_json3ser27format_escaped_str_contents17h*
   .text*._ZN10serde_json3ser9to_writer17h*
   .text*._ZN10serde_json4read12parse_escape17h*
   .text*._ZN10serde_json4read9SliceRead14skip_to_escape17h*
   .text*._ZN10serde_json4read9SliceRead19skip_to_escape_slow17h*
+  .text*._ZN10serde_json5error5Error6syntax17h*
   .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
   .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
   .text*._ZN111_$LT$hyper..server..conn..http1..UpgradeableConnection$LT$I$C$S$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+  .text*._ZN113_$LT$core..ops..try_trait..Wrapped$LT$T$C$A$C$F$GT$$u20$as$u20$core..ops..function..FnMut$LT$$LP$A$C$$RP$$GT$$GT$8call_mut17h*
   .text*._ZN113_$LT$process_wrap..tokio..process_group..ProcessGroupChild$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$10into_inner17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$13event_enabled17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite17h*
-  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$20on_register_dispatch17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$5event17h*
   .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$10applies_to17h*
   .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$7recover17h*
@@ -235,7 +280,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
   .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold7flatten28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN119_$LT$hyper_util..server..conn..auto..UpgradeableConnection$LT$I$C$S$C$E$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+  .text*._ZN118_$LT$clap_builder..parser..matches..arg_matches..Values$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN11core_detect5cache21detect_and_initialize17h*
   .text*._ZN11encoding_rs5ascii8is_ascii17h*
   .text*._ZN11encoding_rs5utf_816utf8_valid_up_to17h*
@@ -262,7 +307,6 @@ SECTIONS { .text.hot : { *(
   .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher6remove17h*
   .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher7get_mut17h*
   .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher8contains17h*
-  .text*._ZN12clap_builder6parser5error12MatchesError6unwrap17h*
   .text*._ZN12clap_builder6parser6parser6Parser12add_defaults17h*
   .text*._ZN12clap_builder6parser6parser6Parser15parse_opt_value17h*
   .text*._ZN12clap_builder6parser6parser6Parser15push_arg_values17h*
@@ -272,54 +316,61 @@ SECTIONS { .text.hot : { *(
   .text*._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h*
   .text*._ZN12clap_builder6parser6parser6Parser5react17h*
   .text*._ZN12clap_builder6parser6parser6Parser7add_env17h*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h*
   .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11contains_id17h*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches14try_remove_one17h*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches15try_remove_many17h*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17h*
   .text*._ZN12clap_builder6parser7matches11arg_matches20unwrap_downcast_into17h*
   .text*._ZN12clap_builder6parser7matches11arg_matches50unwrap_downcast_into$u7b$$u7b$reify.shim$u7d$$u7d$17h*
   .text*._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13infer_type_id17h*
   .text*._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group17h*
   .text*._ZN12clap_builder6parser7matches11matched_arg10MatchedArg14check_explicit17h*
-  .text*._ZN12clap_builder6parser7matches11matched_arg10MatchedArg17into_vals_flatten17h*
   .text*._ZN12clap_builder6parser9validator23gather_direct_conflicts17h*
   .text*._ZN12clap_builder6parser9validator9Conflicts16gather_conflicts17h*
   .text*._ZN12clap_builder6parser9validator9Validator8validate17h*
   .text*._ZN12clap_builder7builder14possible_value13PossibleValue7matches17h*
+  .text*._ZN12clap_builder7builder3arg3Arg11value_names17h*
   .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h*
+  .text*._ZN12clap_builder7builder3arg3Arg14conflicts_with17h*
   .text*._ZN12clap_builder7builder3arg3Arg19get_possible_values17h*
+  .text*._ZN12clap_builder7builder3arg3Arg8requires17h*
   .text*._ZN12clap_builder7builder3ext10Extensions3get17h*
   .text*._ZN12clap_builder7builder6os_str5OsStr12to_os_string17h*
   .text*._ZN12clap_builder7builder7command7Command10after_help17h*
   .text*._ZN12clap_builder7builder7command7Command10find_group17h*
+  .text*._ZN12clap_builder7builder7command7Command10long_about17h*
   .text*._ZN12clap_builder7builder7command7Command11_build_self17h*
-  .text*._ZN12clap_builder7builder7command7Command12arg_internal17h*
   .text*._ZN12clap_builder7builder7command7Command14required_graph17h*
   .text*._ZN12clap_builder7builder7command7Command17_build_subcommand17h*
   .text*._ZN12clap_builder7builder7command7Command19subcommand_internal17h*
   .text*._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h*
+  .text*._ZN12clap_builder7builder7command7Command3arg17h*
   .text*._ZN12clap_builder7builder7command7Command4find17h*
   .text*._ZN12clap_builder7builder7command7Command5about17h*
   .text*._ZN12clap_builder7builder7command7Command9_do_parse17h*
+  .text*._ZN12clap_builder7builder9arg_group8ArgGroup3arg17h*
   .text*._ZN12clap_builder7mkeymap7MKeyMap3get17h*
   .text*._ZN12clap_builder7mkeymap7MKeyMap4push17h*
   .text*._ZN12futures_task5waker12drop_arc_raw17h*
   .text*._ZN12futures_task5waker13clone_arc_raw17h*
   .text*._ZN12futures_task5waker19wake_by_ref_arc_raw17h*
   .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17h*
+  .text*._ZN12futures_util6future6future6shared17Shared$LT$Fut$GT$3new17h*
+  .text*._ZN12process_wrap5tokio4core11CommandWrap4wrap17h*
+  .text*._ZN12process_wrap5tokio4core11CommandWrap5spawn17h*
   .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17h*
   .text*._ZN12process_wrap5tokio4core14CommandWrapper10wrap_child17h*
-  .text*._ZN12serde_saphyr2de6events6Events19input_for_borrowing17h*
   .text*._ZN12thread_local20ThreadLocal$LT$T$GT$3get17h*
   .text*._ZN12tracing_core10dispatcher18set_global_default17h*
+  .text*._ZN12tracing_core5event5Event8dispatch17h*
   .text*._ZN12tracing_core5field5Field4name17h*
   .text*._ZN12tracing_core5field8ValueSet6record17h*
   .text*._ZN12tracing_core8callsite15DefaultCallsite8register17h*
   .text*._ZN12tracing_core8callsite17register_dispatch17h*
   .text*._ZN12tracing_core8callsite25rebuild_callsite_interest17h*
-  .text*._ZN130_$LT$clap_builder..builder..value_parser..OsStringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
   .text*._ZN134_$LT$hyper..proto..h1..dispatch..Server$LT$S$C$hyper..body..incoming..Incoming$GT$$u20$as$u20$hyper..proto..h1..dispatch..Dispatch$GT$8recv_msg17h*
   .text*._ZN135_$LT$clap_builder..builder..value_parser..EnumValueParser$LT$E$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
   .text*._ZN13acpd_adapters4pool7on_pool28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters4sync4lock17h*
   .text*._ZN13acpd_adapters6driven2fs10repository11outer_files17h*
   .text*._ZN13acpd_adapters6driven2fs10repository6top_of17h*
   .text*._ZN13acpd_adapters6driven2fs19ConfinedFileSystems8deferred17h*
@@ -334,15 +385,25 @@ SECTIONS { .text.hot : { *(
   .text*._ZN13acpd_adapters6driven2fs8Confined2at17h*
   .text*._ZN13acpd_adapters6driven2fs8Confined9last_root17h*
   .text*._ZN13acpd_adapters6driven2fs8describe17h*
+  .text*._ZN13acpd_adapters6driven5child10invocation10Invocation5spawn17h*
+  .text*._ZN13acpd_adapters6driven5child10invocation10Invocation6locate17h*
+  .text*._ZN13acpd_adapters6driven5child10invocation10Invocation8variable17h*
+  .text*._ZN13acpd_adapters6driven5child10supervisor10Supervisor19exited_after_output28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven5child10supervisor10Supervisor6exited28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6driven5child15CommandLauncher11locate_with17h*
-  .text*._ZN13acpd_adapters6driven5child15CommandLauncher5spawn17h*
   .text*._ZN13acpd_adapters6driven5child5lines10message_in17h*
-  .text*._ZN13acpd_adapters6driven5child5lines5Lines4take17h*
+  .text*._ZN13acpd_adapters6driven5child5lines5Lines4take28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven5child5lines5Lines5parse17h*
+  .text*._ZN13acpd_adapters6driven5child6family13end_leftovers28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven5child6family6Family6signal28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven5child6family9is_marked17h*
   .text*._ZN13acpd_adapters6driven5child6family9processes17h*
+  .text*._ZN13acpd_adapters6driven5child6launch28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven5child6outlet6Outlet3new17h*
+  .text*._ZN13acpd_adapters6driven5child6outlet6Outlet4send17h*
   .text*._ZN13acpd_adapters6driven5child6stderr10StderrTail4text17h*
+  .text*._ZN13acpd_adapters6driven5child8encoding7line_of17h*
+  .text*._ZN13acpd_adapters6driven6keeper6folder6Folder3all17h*
+  .text*._ZN13acpd_adapters6driven6keeper9taking_up7Keepers3new17h*
   .text*._ZN13acpd_adapters6driven6sqlite10workspaces114_$LT$impl$u20$acpd_ports..workspaces..WorkspaceRegistry$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$13registrations17h*
   .text*._ZN13acpd_adapters6driven6sqlite10workspaces114_$LT$impl$u20$acpd_ports..workspaces..WorkspaceRegistry$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$13registrations28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite11SqliteStore5close28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -361,6 +422,8 @@ SECTIONS { .text.hot : { *(
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11commit_step28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11read_around28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11read_around28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$5stash17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$5stash28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7details17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7details28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7session17h*
@@ -375,7 +438,6 @@ SECTIONS { .text.hot : { *(
   .text*._ZN13acpd_adapters6driven6sqlite8database8Database16require_in_place17h*
   .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite8deletion11next_doomed17h*
-  .text*._ZN13acpd_adapters6driven6sqlite8deletion60_$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$16finish_deletions28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite8sessions11save_record17h*
   .text*._ZN13acpd_adapters6driven6sqlite8sessions6append17h*
   .text*._ZN13acpd_adapters6driven6sqlite8sessions6key_of17h*
@@ -393,19 +455,20 @@ SECTIONS { .text.hot : { *(
   .text*._ZN13acpd_adapters7driving3api4call10DaemonCall2at17h*
   .text*._ZN13acpd_adapters7driving3api5input19Halves$LT$A$C$B$GT$5parse17h*
   .text*._ZN13acpd_adapters7driving3api5input5Input10parameters17h*
+  .text*._ZN13acpd_adapters7driving3api5input5Input6in_url17h*
   .text*._ZN13acpd_adapters7driving3api5input9from_json17h*
   .text*._ZN13acpd_adapters7driving3api5input9object_in17h*
   .text*._ZN13acpd_adapters7driving3api7catalog5Entry3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters7driving3api7catalog5Entry5admit17h*
   .text*._ZN13acpd_adapters7driving3api7catalog7Catalog3add17h*
   .text*._ZN13acpd_adapters7driving3api7catalog7Catalog3add28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving3api7catalog7Catalog3add28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving3api7catalog9Operation14qualified_path17h*
   .text*._ZN13acpd_adapters7driving4http6guards3has17h*
+  .text*._ZN13acpd_adapters7driving4http6router13acp_workspace17h*
   .text*._ZN13acpd_adapters7driving4http6router6Router3new17h*
   .text*._ZN13acpd_adapters7driving4http6router6Router5route28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving4http6router6Router7visitor17h*
-  .text*._ZN13acpd_adapters7driving4http6server10HttpServer3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters7driving4http6server4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving4rest4Rest6answer28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving4wire3sse8Position2of17h*
   .text*._ZN13acpd_adapters7driving4wire4body4read28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -430,13 +493,16 @@ SECTIONS { .text.hot : { *(
   .text*._ZN14cap_primitives6rustix5linux2fs9open_impl12open_beneath17h*
   .text*._ZN14cap_primitives6rustix5linux2fs9open_impl9open_impl17h*
   .text*._ZN14cap_primitives6rustix5linux2fs9stat_impl9stat_impl17h*
+  .text*._ZN158_$LT$clap_builder..builder..value_parser.._infer_ValueParser_for$LT$Parse$GT$$u20$as$u20$clap_builder..builder..value_parser..impl_prelude.._impls_FromStr$GT$12value_parser17h*
   .text*._ZN15form_urlencoded17decode_utf8_lossy17h*
   .text*._ZN15form_urlencoded6decode17h*
   .text*._ZN166_$LT$tracing_subscriber..fmt..format..Format$LT$tracing_subscriber..fmt..format..Full$C$T$GT$$u20$as$u20$tracing_subscriber..fmt..format..FormatEvent$LT$S$C$N$GT$$GT$12format_event17h*
   .text*._ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_encoding..PercentDecode$GT$$u20$for$u20$alloc..borrow..Cow$LT$$u5b$u8$u5d$$GT$$GT$4from17h*
   .text*._ZN16percent_encoding13PercentDecode17decode_utf8_lossy17h*
   .text*._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h*
-  .text*._ZN18tracing_subscriber5layer7context16Context$LT$S$GT$14lookup_current17h*
+  .text*._ZN17content_inspector7inspect17h*
+  .text*._ZN17prometheus_client7metrics9histogram15observe_classic17h*
+  .text*._ZN17prometheus_client7metrics9histogram18reset_if_scheduled17h*
   .text*._ZN18tracing_subscriber6filter7targets7Targets11with_target17h*
   .text*._ZN18tracing_subscriber6filter9directive74DirectiveSet$LT$tracing_subscriber..filter..directive..StaticDirective$GT$7enabled17h*
   .text*._ZN18tracing_subscriber8registry17h*
@@ -444,12 +510,19 @@ SECTIONS { .text.hot : { *(
   .text*._ZN203_$LT$http..response..Response$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$GT$$u20$as$u20$acpd_adapters..driving..wire..reply..WithHeader$GT$11with_header17h*
   .text*._ZN20signal_hook_registry7handler17h*
   .text*._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$6insert17h*
+  .text*._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$7get_mut17h*
   .text*._ZN20signal_hook_registry8register28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
+  .text*._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
   .text*._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
+  .text*._ZN3mio3sys4unix3net10new_socket17h*
   .text*._ZN3mio3sys4unix5waker5Waker4wake17h*
+  .text*._ZN3mio3sys4unix8selector8Selector10deregister17h*
   .text*._ZN3mio3sys4unix8selector8Selector8register17h*
+  .text*._ZN3mio5event6events6Events13with_capacity17h*
   .text*._ZN3std11collections4hash3map28HashMap$LT$K$C$V$C$S$C$A$GT$3get17h*
+  .text*._ZN3std2fs11OpenOptions4open17h*
+  .text*._ZN3std2fs11remove_file17h*
   .text*._ZN3std2io19default_read_to_end16small_probe_read17h*
   .text*._ZN3std2io19default_read_to_end17h*
   .text*._ZN3std2io5Write9write_all17h*
@@ -457,8 +530,10 @@ SECTIONS { .text.hot : { *(
   .text*._ZN3std3sys12thread_local6native4lazy7destroy17h*
   .text*._ZN3std3sys12thread_local6native5eager7destroy17h*
   .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h*
+  .text*._ZN3std4path4Path4join17h*
   .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
   .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
   .text*._ZN3std6thread9lifecycle18JoinInner$LT$T$GT$4join17h*
   .text*._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
@@ -467,36 +542,48 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4acpd3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd4main17h*
   .text*._ZN4acpd5serve15existing_folder17h*
-  .text*._ZN4acpd5serve3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN4acpd5serve6agents5Agent12own_variable17h*
   .text*._ZN4acpd5serve6agents5Agent8launcher17h*
   .text*._ZN4acpd5serve6agents6chosen17h*
+  .text*._ZN4acpd5serve6agents8variable17h*
+  .text*._ZN4acpd5serve6config4http17h*
   .text*._ZN4acpd5serve6config6Config2of17h*
   .text*._ZN4acpd5serve6config6Config2of28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN4acpd5serve6config7sandbox17h*
+  .text*._ZN4acpd5serve7machine7Machine16check_workspaces17h*
+  .text*._ZN4acpd5serve7machine7Machine4kept17h*
+  .text*._ZN4acpd5serve7machine7Machine5admit17h*
+  .text*._ZN4acpd5serve7machine7Machine5agent17h*
+  .text*._ZN4acpd5serve7machine7Machine7command17h*
+  .text*._ZN4acpd5serve7machine7Machine8confined17h*
   .text*._ZN4acpd5serve7process11stop_signal17h*
   .text*._ZN4acpd5serve7process22allow_more_descriptors17h*
   .text*._ZN4acpd5serve8assembly6listen28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd5serve8assembly8assemble28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd5serve8provider10open_store17h*
-  .text*._ZN4acpd5serve8provider7Machine8launcher17h*
   .text*._ZN4acpd5state11StateFolder14lock_workspace17h*
   .text*._ZN4acpd5state11StateFolder4lock17h*
   .text*._ZN4acpd5state11StateFolder8announce17h*
+  .text*._ZN4acpd5state14worktrees_root17h*
   .text*._ZN4acpd5state4root17h*
   .text*._ZN4acpd5state9folder_of17h*
   .text*._ZN4acpd5state9real_path17h*
   .text*._ZN4acpd5token10token_from17h*
-  .text*._ZN4acpd6Daemon3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN4acpd6Daemon9run_until28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN4acpd7runtime17h*
   .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
   .text*._ZN4core3ops8function6FnOnce9call_once17h*
   .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..agent..router..deliver_updates..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..park..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..live..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h*
   .text*._ZN4core3ptr1013drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr101drop_in_place$LT$$u5b$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr101drop_in_place$LT$acpd_adapters..driving..http..router..Router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr101drop_in_place$LT$acpd_adapters..driving..http..router..Router..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr1028drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$bool$C$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$bool$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$bool$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..with_room$LT$bool$C$acpd_adapters..driven..sqlite..deletion..shrink_file$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$bool$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..with_room$LT$bool$C$acpd_adapters..driven..sqlite..deletion..shrink_file$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr101drop_in_place$LT$acpd_core..session..driver..Driver..accept_arrivals..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr101drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$hyper_util..client..legacy..connect..ExtraInner$GT$$GT$17h*
+  .text*._ZN4core3ptr101drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..keeper..launching..KeepingLauncher$GT$$GT$17h*
   .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..http..router..Router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -505,23 +592,27 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..site_for..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr103drop_in_place$LT$acpd_core..session..agent..pool..AgentPool..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17h*
+  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17h*
+  .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr104drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
+  .text*._ZN4core3ptr104drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Parcel$GT$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr105drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_adapters..driven..keeper..folder..Folder$GT$$GT$17h*
+  .text*._ZN4core3ptr105drop_in_place$LT$core..result..Result$LT$acpd_adapters..jsonrpc..Frame$C$serde_json..error..Error$GT$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$thread_local..thread_id..ThreadIdManager$GT$$GT$17h*
-  .text*._ZN4core3ptr105drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Arrival$GT$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_adapters..driving..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_core..session..agent..connection..Agent..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr106drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$acpd_core..session..agent..tables..Tables$GT$$GT$17h*
+  .text*._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_core..session..agent..tables..Parcel$GT$$GT$17h*
   .text*._ZN4core3ptr107drop_in_place$LT$$LP$acpd_ports..ids..AgentSessionId$C$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$RP$$GT$17h*
   .text*._ZN4core3ptr107drop_in_place$LT$acpd_adapters..driving..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr107drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$u64$C$acpd_core..session..feed..Reader$GT$$GT$17h*
-  .text*._ZN4core3ptr107drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_core..session..agent..tables..Arrival$GT$$GT$17h*
-  .text*._ZN4core3ptr108drop_in_place$LT$acpd_adapters..driven..child..CommandLauncher..launch_with..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_adapters..driven..fs..repository..OuterFile$GT$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -529,97 +620,148 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_adapters..driven..child..supervisor..Stop$GT$$GT$17h*
+  .text*._ZN4core3ptr110drop_in_place$LT$$u5b$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr110drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr111drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..capabilities..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17h*
-  .text*._ZN4core3ptr111drop_in_place$LT$core..result..Result$LT$alloc..string..String$C$tokio..sync..oneshot..error..RecvError$GT$$GT$17h*
   .text*._ZN4core3ptr111drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_adapters..driven..child..supervisor..Stop$GT$$GT$17h*
+  .text*._ZN4core3ptr112drop_in_place$LT$acpd_core..settings..load$LT$acpd_core..settings..Settings$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr113drop_in_place$LT$acpd_core..trust..$LT$impl$u20$acpd_core..gate..Trust$GT$..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..ExtraValue$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr113drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd..serve..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr1140drop_in_place$LT$http_body_util..stream..StreamBody$LT$futures_util..stream..stream..map..Map$LT$futures_util..stream..stream..take_until..TakeUntil$LT$futures_util..stream..stream..chain..Chain$LT$futures_util..stream..iter..Iter$LT$core..array..iter..IntoIter$LT$bytes..bytes..Bytes$C$1_usize$GT$$GT$$C$futures_util..stream..poll_fn..PollFn$LT$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..feed..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr114drop_in_place$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr114drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$17h*
+  .text*._ZN4core3ptr114drop_in_place$LT$hyper_util..server..conn..auto..Builder$LT$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$17h*
+  .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17h*
+  .text*._ZN4core3ptr115drop_in_place$LT$acpd_adapters..driving..api..operations..Kinded$LT$acpd_core..workspace..files..FileWindow$GT$$GT$17h*
   .text*._ZN4core3ptr116drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$u64$C$acpd_core..session..signal..Signal$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr117drop_in_place$LT$acpd_adapters..driving..api..operations..Done$LT$acpd_core..workspace..memory..MemoryWritten$GT$$GT$17h*
+  .text*._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr117drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr117drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h*
   .text*._ZN4core3ptr117drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr118drop_in_place$LT$alloc..vec..Vec$LT$matchit..tree..Node$LT$$RF$acpd_adapters..driving..api..catalog..Entry$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$std..fs..DirEntry$C$std..io..error..Error$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr118drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$acpd_core..access..tokens..OpenCode$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr118drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$acpd_adapters..driven..child..outlet..Queued$GT$$GT$17h*
   .text*._ZN4core3ptr119drop_in_place$LT$hyper..common..buf..BufList$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr120drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..json..RawObject$GT$$GT$17h*
+  .text*._ZN4core3ptr120drop_in_place$LT$hyper_util..client..legacy..connect..http..HttpConnecting$LT$reqwest..dns..resolve..DynResolver$GT$$GT$17h*
+  .text*._ZN4core3ptr120drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$acpd_adapters..driven..child..outlet..Queued$GT$$GT$17h*
   .text*._ZN4core3ptr121drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$tokio..io..poll_evented..PollEvented$LT$mio..sys..unix..pipe..Sender$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$core..result..Result$LT$$LP$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr126drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$bytes..bytes..Bytes$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr128drop_in_place$LT$$u5b$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr128drop_in_place$LT$alloc..vec..Vec$LT$similar..algorithms..utils..UniqueItem$LT$similar..text..TextDiffSide$LT$str$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr128drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$alloc..string..String$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr129drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr129drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr130drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr130drop_in_place$LT$lock_api..mutex..Mutex$LT$parking_lot..raw_mutex..RawMutex$C$prometheus_client..metrics..histogram..Inner$GT$$GT$17h*
+  .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr131drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr132drop_in_place$LT$$u5b$$LP$acpd_ports..ids..AgentName$C$alloc..sync..Arc$LT$dyn$u20$acpd_ports..agent..AgentLauncher$GT$$RP$$u5d$$GT$17h*
+  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..mailbox..Input$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..mailbox..Input$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
+  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr133drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..tokens..StoredToken$C$acpd_ports..tokens..TokenLimits$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr133drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$hyper..rt..timer..Sleep$u2b$Output$u20$$u3d$$u20$$LP$$RP$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr133drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr133drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..watch..Sender$LT$bool$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr135drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr137drop_in_place$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr135drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr135drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..ffi..os_str..OsString$C$core..option..Option$LT$std..ffi..os_str..OsString$GT$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr135drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$$LP$tokio..time..instant..Instant$C$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr137drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$slab..Drain$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr137drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$http..header..map..Cold$LT$http..header..value..HeaderValue$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr137drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr137drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr139drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr139drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..AgentSessionId$C$acpd_core..session..agent..tables..Route$GT$$GT$17h*
   .text*._ZN4core3ptr139drop_in_place$LT$std..collections..hash..map..HashMap$LT$i32$C$alloc..vec..Vec$LT$acpd_adapters..driven..child..family..Process$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr139drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr140drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..agent..tables..Arrival$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
+  .text*._ZN4core3ptr139drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Parcel$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr139drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..agent..tables..Parcel$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
+  .text*._ZN4core3ptr140drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driven..child..outlet..Outlet..new..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr141drop_in_place$LT$acpd_core..settings..load$LT$acpd_core..settings..Settings$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr141drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr142drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr142drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..Call$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr142drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$C$2_usize$GT$$GT$17h*
   .text*._ZN4core3ptr142drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr142drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..driven..child..stderr..StderrTail..ended..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr143drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..close..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr143drop_in_place$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr143drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..tend_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr144drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$alloc..vec..Vec$LT$clap_builder..util..id..Id$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr144drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_adapters..driven..child..outlet..Queued$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
   .text*._ZN4core3ptr144drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr145drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr145drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..iter..traits..iterator..Iterator$u2b$Item$u20$$u3d$$u20$jsonc_parser..cst..CstComment$GT$$GT$17h*
   .text*._ZN4core3ptr146drop_in_place$LT$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr146drop_in_place$LT$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..stat..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr147drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr147drop_in_place$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr147drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr147drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..driven..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr148drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..DaemonCall$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr149drop_in_place$LT$$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$..claim..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr149drop_in_place$LT$$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr149drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..rest_idle_ones..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
   .text*._ZN4core3ptr150drop_in_place$LT$$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$..next..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr150drop_in_place$LT$core..result..Result$LT$$LP$mio..net..tcp..stream..TcpStream$C$core..net..socket_addr..SocketAddr$RP$$C$std..io..error..Error$GT$$GT$17h*
+  .text*._ZN4core3ptr150drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr150drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr153drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr153drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr154drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$$LP$alloc..vec..Vec$LT$u8$GT$$C$tokio..sync..semaphore..OwnedSemaphorePermit$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..adopt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr156drop_in_place$LT$$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr156drop_in_place$LT$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr156drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$$LP$alloc..vec..Vec$LT$u8$GT$$C$tokio..sync..semaphore..OwnedSemaphorePermit$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr157drop_in_place$LT$hyper_util..server..conn..auto..Cow$LT$hyper_util..server..conn..auto..Builder$LT$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr157drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..settle..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr157drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr158drop_in_place$LT$$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_afresh..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..is_taken..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr158drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr158drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr159drop_in_place$LT$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr159drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_adapters..driven..keeper..taking_up..Keepers..take_up_one..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr160drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create_new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr160drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..read_live..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr160drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create_with..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..driver..guarding..$LT$impl$u20$acpd_core..session..driver..Driver$GT$..close_forsaken_guard..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
+  .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr162drop_in_place$LT$core..option..Option$LT$$LP$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$C$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr164drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr164drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_core..workspace..auth..Flow$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr166drop_in_place$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr166drop_in_place$LT$acpd_core..session..agent..vigil..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..dismiss_if_unneeded..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr166drop_in_place$LT$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr167drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_core..session..shared..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr168drop_in_place$LT$$u5b$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$u5d$$GT$17h*
+  .text*._ZN4core3ptr168drop_in_place$LT$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..finish_deletions..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr169drop_in_place$LT$$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$..is_elsewhere..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr171drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr171drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..keep_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr172drop_in_place$LT$$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr172drop_in_place$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr173drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
+  .text*._ZN4core3ptr173drop_in_place$LT$tokio..util..sharded_list..ShardGuard$LT$tokio..runtime..task..Task$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr176drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr177drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr177drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr178drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
@@ -627,31 +769,48 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr179drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr180drop_in_place$LT$$LP$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_core..session..agent..vigil..end_if_idle..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
   .text*._ZN4core3ptr180drop_in_place$LT$indexmap..map..IndexMap$LT$core..any..TypeId$C$core..option..Option$LT$alloc..boxed..Box$LT$dyn$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr180drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$$LP$alloc..vec..Vec$LT$u8$GT$$C$tokio..sync..semaphore..OwnedSemaphorePermit$RP$$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
   .text*._ZN4core3ptr180drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr181drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr182drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr183drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..option..IntoIter$LT$alloc..string..String$GT$$C$core..array..iter..IntoIter$LT$alloc..string..String$C$1_usize$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr184drop_in_place$LT$$LP$acpd_adapters..driving..http..server..open..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
+  .text*._ZN4core3ptr187drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr187drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr190drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..join_shared..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr190drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr191drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr192drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr193drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr196drop_in_place$LT$acpd_adapters..driven..sqlite..tokens..$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr197drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr198drop_in_place$LT$core..task..poll..Poll$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr199drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$core..option..Option$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr200drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr202drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..stash..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr204drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..details..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr204drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr205drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..sessions..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr205drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..note_logged..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr206drop_in_place$LT$acpd_adapters..pool..on_pool$LT$$LP$$RP$$C$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr206drop_in_place$LT$acpd_core..session..agent..router..deliver_updates$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr207drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..read_after..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr207drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr208drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..commit_step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr208drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..read_around..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr209drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr210drop_in_place$LT$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..workspace..auth..AuthProvider$GT$$C$alloc..sync..Arc$LT$acpd_core..workspace..auth..AuthProvider$GT$..new$GT$$GT$17h*
   .text*._ZN4core3ptr211drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr213drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..input..Input..new..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr212drop_in_place$LT$tokio..runtime..task..core..Stage$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr213drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr214drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr215drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..outlet..Outlet..new..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr217drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr217drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$http_body_util..full..Full$LT$bytes..bytes..Bytes$GT$$C$acpd_adapters..driving..wire..reply..content$LT$$RF$str$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr218drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
+  .text*._ZN4core3ptr219drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
+  .text*._ZN4core3ptr220drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_adapters..driven..keeper..taking_up..Keepers..take_up_one..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr221drop_in_place$LT$acpd_adapters..driven..sqlite..workspaces..$LT$impl$u20$acpd_ports..workspaces..WorkspaceRegistry$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..registrations..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr222drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
@@ -663,35 +822,64 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$$u5b$$LP$$RF$str$C$$RF$str$RP$$u3b$$u20$1$u5d$$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$acpd_adapters..driving..metrics..RequestLabels$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr230drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr232drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr233drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr238drop_in_place$LT$hyper..proto..h1..conn..Conn$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$bytes..bytes..Bytes$C$hyper..proto..h1..role..Server$GT$$GT$17h*
   .text*._ZN4core3ptr238drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr239drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr239drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr240drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr240drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr241drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr246drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr248drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr256drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr248drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnMut$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr255drop_in_place$LT$tokio..task..coop..Coop$LT$tokio..sync..watch..Receiver$LT$bool$GT$..wait_for_inner$LT$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr259drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..note_logged..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h*
+  .text*._ZN4core3ptr261drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr262drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr266drop_in_place$LT$tokio..time..timeout..Timeout$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$std..process..ExitStatus$C$std..io..error..Error$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr273drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr273drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr277drop_in_place$LT$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr277drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr278drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-  .text*._ZN4core3ptr282drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr285drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr282drop_in_place$LT$alloc..vec..drain..Drain$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr286drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr287drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr287drop_in_place$LT$tokio..runtime..task..core..Cell$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr288drop_in_place$LT$acpd_adapters..pool..on_pool$LT$std..collections..hash..set..HashSet$LT$acpd_adapters..driven..child..family..Process$GT$$C$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr288drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr291drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr298drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr301drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$C$acpd_adapters..driving..wire..reply..holding$LT$acpd_adapters..driving..wire..places..Use$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr306drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr307drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr314drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr312drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr313drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr315drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr315drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$core..option..Option$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr316drop_in_place$LT$alloc..vec..Vec$LT$$LP$signal_hook_registry..ActionId$C$alloc..sync..Arc$LT$dyn$u20$core..ops..function..Fn$LT$$LP$$RF$libc..new..glibc..sysdeps..unix..linux..bits..types..siginfo_t..siginfo_t$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr320drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr325drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr328drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr332drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr334drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h*
+  .text*._ZN4core3ptr361drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr374drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..ask_all$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$C$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..join_shared..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr37drop_in_place$LT$std..env..VarsOs$GT$17h*
   .text*._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17h*
   .text*._ZN4core3ptr391drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr398drop_in_place$LT$$LP$tokio..future..maybe_done..MaybeDone$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..keep_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..future..maybe_done..MaybeDone$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..rest_idle_ones..$u7b$$u7b$closure$u7d$$u7d$$GT$$RP$$GT$17h*
   .text*._ZN4core3ptr407drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$rusqlite..row..Rows$GT$17h*
@@ -699,6 +887,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr413drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..Call$C$acpd_adapters..driving..api..operations..events..Follow$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr41drop_in_place$LT$acpd..state..Address$GT$17h*
   .text*._ZN4core3ptr41drop_in_place$LT$rusqlite..Connection$GT$17h*
+  .text*._ZN4core3ptr421drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_adapters..driven..sqlite..batches..Key$GT$$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..give_space_back..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr421drop_in_place$LT$hyper_util..server..conn..auto..UpgradeableConnState$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$17h*
   .text*._ZN4core3ptr423drop_in_place$LT$hyper..server..conn..http1..UpgradeableConnection$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr427drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$$LP$$RP$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -707,8 +896,8 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h*
   .text*._ZN4core3ptr430drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..operations..daemon..Depth$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..daemon..Health$C$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr430drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr433drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..Call$C$acpd_adapters..driving..api..operations..InSession$C$acpd_adapters..driving..api..operations..prompts..NewPrompt$C$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_adapters..driving..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr436drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr43drop_in_place$LT$rusqlite..error..Error$GT$17h*
   .text*._ZN4core3ptr443drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..Call$C$acpd_core..workspace..files..ReadFile$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..Kinded$LT$acpd_core..workspace..files..FileWindow$GT$$C$acpd_adapters..driving..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr445drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
@@ -718,45 +907,55 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr459drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$acpd_ports..fs..FileSlice$C$std..io..error..Error$GT$$C$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr45drop_in_place$LT$acpd..state..StateFolder$GT$17h*
   .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h*
+  .text*._ZN4core3ptr461drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr461drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-  .text*._ZN4core3ptr466drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..AcpSessionBridge..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr46drop_in_place$LT$acpd..serve..flags..Flags$GT$17h*
   .text*._ZN4core3ptr46drop_in_place$LT$acpd_ports..journal..Step$GT$17h*
   .text*._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h*
+  .text*._ZN4core3ptr46drop_in_place$LT$http..uri..scheme..Scheme$GT$17h*
+  .text*._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Sender$GT$17h*
   .text*._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h*
+  .text*._ZN4core3ptr470drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr476drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..register..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr476drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..submit..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr47drop_in_place$LT$acpd..serve..agents..Agent$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$acpd_core..gate..GatePorts$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..FusedChild$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17h*
   .text*._ZN4core3ptr489drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..Versioned$LT$acpd_adapters..driving..api..operations..daemon..Capabilities$GT$$C$acpd_adapters..driving..api..operations..daemon..capabilities..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr48drop_in_place$LT$acpd..serve..provider..Held$GT$17h*
   .text*._ZN4core3ptr48drop_in_place$LT$acpd_ports..journal..Commit$GT$17h*
+  .text*._ZN4core3ptr495drop_in_place$LT$core..iter..adapters..chain..Chain$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$C$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$GT$$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd..serve..agents..Program$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd..serve..provider..Claim$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd_ports..agent..AgentExit$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd_ports..details..Choices$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$17h*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd..serve..machine..Machine$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..open..Site$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..slot..Slot$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..view..View$GT$17h*
-  .text*._ZN4core3ptr50drop_in_place$LT$acpd_ports..agent..AgentError$GT$17h*
+  .text*._ZN4core3ptr50drop_in_place$LT$alloc..borrow..Cow$LT$str$GT$$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$hyper..proto..h1..conn..State$GT$17h*
-  .text*._ZN4core3ptr51drop_in_place$LT$acpd..serve..provider..Machine$GT$17h*
+  .text*._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..feed..Feed$GT$17h*
+  .text*._ZN4core3ptr51drop_in_place$LT$acpd_ports..record..OpenPrompt$GT$17h*
+  .text*._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..config..Config$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Driver$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h*
-  .text*._ZN4core3ptr524drop_in_place$LT$$LP$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..metrics..Metrics..watch_lag..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd..serve..provider..Provider$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd_core..session..feed..Cache$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$hyper..body..incoming..Incoming$GT$17h*
+  .text*._ZN4core3ptr52drop_in_place$LT$hyper..proto..h1..conn..Reading$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$rusqlite..cache..StatementCache$GT$17h*
   .text*._ZN4core3ptr533drop_in_place$LT$acpd_adapters..driving..api..catalog..Catalog..add$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Halves$LT$acpd_core..session..bridge..joining..CreateSession$C$acpd_adapters..driving..api..operations..sessions..Wishes$GT$$C$acpd_core..session..bridge..joining..JoinedSession$C$acpd_adapters..driving..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr536drop_in_place$LT$$LP$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..metrics..Metrics..watch_lag..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$acpd..serve..flags..NetworkFlags$GT$17h*
+  .text*._ZN4core3ptr53drop_in_place$LT$acpd..serve..flags..SandboxFlags$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$acpd_adapters..driving..acp..Acp$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$acpd_core..session..roots..Roots$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$rusqlite..cache..CachedStatement$GT$17h*
@@ -768,8 +967,10 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper..proto..h1..encode..Encoder$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$17h*
+  .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_adapters..driving..rest..Rest$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17h*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..feed..Standing$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Shared$GT$17h*
@@ -781,21 +982,25 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h*
   .text*._ZN4core3ptr56drop_in_place$LT$acpd_adapters..driven..fs..Confined$GT$17h*
   .text*._ZN4core3ptr56drop_in_place$LT$acpd_ports..details..SessionDetails$GT$17h*
+  .text*._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd..serve..config_file..AgentTable$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..access..caller..Principal$GT$17h*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..daemon..plan..DaemonPorts$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..files..window..TextWindow$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Durable$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Session$GT$17h*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17h*
+  .text*._ZN4core3ptr57drop_in_place$LT$std..io..error..repr_bitpacked..Repr$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$acpd_adapters..driven..child..Channel$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$acpd_adapters..driven..fs..root..Root$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..error..DaemonError$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$tokio..runtime..blocking..pool..Inner$GT$17h*
+  .text*._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd_adapters..driven..git..GitProgram$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd_core..session..feed..Subscription$GT$17h*
+  .text*._ZN4core3ptr59drop_in_place$LT$tokio..net..tcp..listener..TcpListener$GT$17h*
+  .text*._ZN4core3ptr59drop_in_place$LT$tokio..sync..watch..Sender$LT$bool$GT$$GT$17h*
   .text*._ZN4core3ptr601drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..shared..Handle..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$$u5b$acpd_ports..event..EventBatch$u5d$$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$acpd_adapters..driving..api..call..Call$GT$17h*
@@ -805,8 +1010,13 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..metrics..Metrics$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..wire..peer..Peer$GT$17h*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..shared..SessionPorts$GT$17h*
+  .text*._ZN4core3ptr61drop_in_place$LT$tokio..sync..watch..Receiver$LT$bool$GT$$GT$17h*
+  .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..api..input..Input$GT$17h*
+  .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..wire..places..Use$GT$17h*
   .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..agent..host..Premises$GT$17h*
   .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..agent..tables..Tables$GT$17h*
+  .text*._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$17h*
   .text*._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driven..sqlite..SqliteStore$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driving..api..call..Visitor$GT$17h*
@@ -821,22 +1031,27 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr64drop_in_place$LT$cap_primitives..fs..manually..open..Context$GT$17h*
   .text*._ZN4core3ptr64drop_in_place$LT$hyper..proto..h1..dispatch..SenderDropGuard$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..family..Family$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..outlet..Outlet$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..outlet..Queued$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..output..Output$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driving..http..guards..Guards$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driving..wire..places..Places$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..agent..connection..Agent$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..machine..prompt..Content$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..workspace..shared..WorkspacePorts$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_ports..context..WorkspaceRequestContext$GT$17h*
+  .text*._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$acpd..serve..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driven..child..CommandLauncher$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driven..sqlite..batches..Found$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driving..api..call..DaemonCall$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$acpd_core..workspace..shared..AgentFileLayout$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$17h*
+  .text*._ZN4core3ptr67drop_in_place$LT$$u5b$acpd_ports..workspaces..Registration$u5d$$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$acpd_adapters..driven..fs..ConfinedFileSystems$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$acpd_adapters..driven..worktrees..GitWorktrees$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$acpd_core..session..machine..attachment..Phase$GT$17h*
@@ -846,18 +1061,34 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..ConfiguredLauncher$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail$GT$17h*
+  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..ids..ClientId$GT$$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr69drop_in_place$LT$clap_builder..builder..value_parser..ValueParser$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$core..option..Option$LT$http..method..Method$GT$$GT$17h*
   .text*._ZN4core3ptr709drop_in_place$LT$$LP$$RF$mut$u20$core..pin..Pin$LT$$RF$mut$u20$hyper_util..server..conn..auto..UpgradeableConnection$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$$C$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..wire..peer..Peer..shutting_down..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$$u5b$clap_builder..builder..command..Command$u5d$$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$acpd_adapters..driven..keeper..taking_up..Keepers$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..machine..choices..ToldEditors$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..machine..ending..Interruption$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$acpd..serve..agents..Agent$GT$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..context..current..SetCurrentGuard$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..scheduler..current_thread..Handle$GT$17h*
   .text*._ZN4core3ptr71drop_in_place$LT$acpd_core..session..bridge..joining..JoinedSession$GT$17h*
   .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..driver..known_calls..KnownCalls$GT$17h*
+  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..machine..attachment..Attachment$GT$17h*
   .text*._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
+  .text*._ZN4core3ptr72drop_in_place$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..child..invocation..Invocation$GT$17h*
   .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor$GT$17h*
   .text*._ZN4core3ptr73drop_in_place$LT$acpd_core..session..machine..agent_state..AgentState$GT$17h*
+  .text*._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..event..EventBatch$GT$$GT$17h*
   .text*._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h*
+  .text*._ZN4core3ptr73drop_in_place$LT$tokio..runtime..scheduler..current_thread..CoreGuard$GT$17h*
+  .text*._ZN4core3ptr74drop_in_place$LT$$u5b$acpd_core..daemon..overview..WorkspaceEntry$u5d$$GT$17h*
+  .text*._ZN4core3ptr74drop_in_place$LT$$u5b$acpd_core..session..bridge..recovery..Found$u5d$$GT$17h*
+  .text*._ZN4core3ptr74drop_in_place$LT$$u5b$acpd_core..session..machine..prompt..Prompt$u5d$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_adapters..driving..api..services..DaemonServices$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_core..locks..KeyedLock$LT$std..path..PathBuf$GT$$GT$17h*
@@ -865,106 +1096,143 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$tokio..runtime..blocking..pool..ThreadManagementState$GT$17h*
+  .text*._ZN4core3ptr75drop_in_place$LT$$u5b$acpd_core..session..agent..receipts..Receipt$u5d$$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..rules..Rule$GT$$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17h*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$core..option..Option$LT$tokio..process..ChildStdin$GT$$GT$17h*
+  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..journal..StashChange$GT$$GT$17h*
   .text*._ZN4core3ptr76drop_in_place$LT$tokio..signal..make_future..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr77drop_in_place$LT$acpd_core..locks..KeyedLock$LT$alloc..string..String$GT$$GT$17h*
   .text*._ZN4core3ptr77drop_in_place$LT$core..option..Option$LT$acpd_ports..details..Choices$GT$$GT$17h*
-  .text*._ZN4core3ptr77drop_in_place$LT$tokio..process..Child..wait..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr786drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$$LP$$RP$$C$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$$LP$$RP$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..shared..Handle$GT$$GT$17h*
+  .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$std..path..PathBuf$GT$$GT$17h*
   .text*._ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$17h*
   .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h*
   .text*._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$acpd..serve..provider..Primary$GT$$GT$17h*
-  .text*._ZN4core3ptr80drop_in_place$LT$core..option..Option$LT$acpd_ports..worktrees..Worktree$GT$$GT$17h*
+  .text*._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$acpd..serve..config_file..AgentTable$GT$$GT$17h*
   .text*._ZN4core3ptr81drop_in_place$LT$acpd..serve..assembly..assemble..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..plan..AgentProfile$GT$$GT$17h*
+  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..rules..RulesError$GT$$GT$17h*
+  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..string..String$GT$$GT$17h*
   .text*._ZN4core3ptr82drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..Capabilities$GT$17h*
   .text*._ZN4core3ptr82drop_in_place$LT$acpd_core..locks..KeyedLock$LT$acpd_ports..ids..AgentName$GT$$GT$17h*
   .text*._ZN4core3ptr83drop_in_place$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr83drop_in_place$LT$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17h*
   .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h*
+  .text*._ZN4core3ptr83drop_in_place$LT$core..option..Option$LT$acpd_ports..details..SessionSource$GT$$GT$17h*
+  .text*._ZN4core3ptr84drop_in_place$LT$$u5b$$LP$alloc..string..String$C$alloc..string..String$RP$$u5d$$GT$17h*
+  .text*._ZN4core3ptr84drop_in_place$LT$$u5b$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$$LP$i32$C$signal_hook_registry..Slot$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..fs..ignore..Layer$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$core..option..Option$LT$acpd_core..session..agent..run..Run$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$http..header..map..Cold$LT$http..header..value..HeaderValue$GT$$GT$17h*
+  .text*._ZN4core3ptr84drop_in_place$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$hyper..body..chan..State$GT$$GT$17h*
+  .text*._ZN4core3ptr85drop_in_place$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr85drop_in_place$LT$acpd_core..daemon..view..View..site..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr85drop_in_place$LT$http..header..map..Drain$LT$http..header..value..HeaderValue$GT$$GT$17h*
   .text*._ZN4core3ptr86drop_in_place$LT$acpd_core..daemon..slot..Slot..claim..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr86drop_in_place$LT$acpd_core..daemon..view..View..id_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..host..AgentHost$GT$$GT$17h*
+  .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h*
   .text*._ZN4core3ptr86drop_in_place$LT$process_wrap..tokio..propagate_thread_death..PropagateThreadDeath$GT$17h*
   .text*._ZN4core3ptr87drop_in_place$LT$acpd_core..files..window..read_window..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17h*
   .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17h*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..kept..KeptAgent$GT$$GT$17h*
+  .text*._ZN4core3ptr888drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..shared..Handle..run$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..bridge..AcpSessionBridge..ask_all$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$C$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..join_shared..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..slot_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..router..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..receipts..Receipt$GT$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..drain..Drain$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h*
   .text*._ZN4core3ptr89drop_in_place$LT$acpd_adapters..driving..rest..Rest..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..access..tokens..Access..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..daemon..folders..check_apart..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr90drop_in_place$LT$$u5b$$LP$alloc..string..String$C$acpd_ports..json..RawObject$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_adapters..driving..wire..body..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..sqlite..batches..Packed$GT$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$slab..Slab$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$acpd_core..daemon..slot..State$GT$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..agent..router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..tokens..StoredToken$GT$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$core..cell..RefCell$LT$rusqlite..inner_connection..InnerConnection$GT$$GT$17h*
+  .text*._ZN4core3ptr91drop_in_place$LT$core..option..Option$LT$acpd_core..session..driver..tether..Stored$GT$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..driving..http..server..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..driving..rest..Rest..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..daemon..registry..Registry..has..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..agent..router..deliver..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$GT$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$tokio..io..poll_evented..PollEvented$LT$mio..sys..unix..pipe..Sender$GT$$GT$17h*
+  .text*._ZN4core3ptr94drop_in_place$LT$$u5b$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Registry..visit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Workspaces..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..session..feed..Subscription..next..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$GT$17h*
+  .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..shared..Handle$GT$$GT$17h*
   .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr95drop_in_place$LT$alloc..vec..Vec$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr95drop_in_place$LT$matchit..tree..Node$LT$$RF$acpd_adapters..driving..api..catalog..Entry$GT$$GT$17h*
+  .text*._ZN4core3ptr966drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$core..option..Option$LT$acpd_adapters..driven..sqlite..batches..Key$GT$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_adapters..driven..sqlite..batches..Key$GT$$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..give_space_back..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_adapters..driven..sqlite..batches..Key$GT$$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..give_space_back..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$$u5b$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..daemon..registry..Workspaces..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..session..agent..router..route_other..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
+  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..workspaces..Registration$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..splice..Splice$LT$alloc..vec..into_iter..IntoIter$LT$u8$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr97drop_in_place$LT$acpd_adapters..driven..child..input..Input..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr96drop_in_place$LT$tokio..net..tcp..listener..TcpListener..accept..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr96drop_in_place$LT$tokio..sync..watch..Sender$LT$bool$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..views..WorktreeInfo$GT$$GT$17h*
+  .text*._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValueParser$GT$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$acpd_core..session..neighbours..Neighbours..have..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$acpd_core..workspace..files..FileService..locate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$alloc..string..String$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr99drop_in_place$LT$acpd_adapters..driven..child..family..Family..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..daemon..registry..Workspaces..shutdown..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_adapters..driven..child..outlet..Outlet..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..daemon..registry..Registry..check_room..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..session..driver..Driver..accept_parcel..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..workspace..files..FileService..read_on..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr99drop_in_place$LT$indexmap..inner..Core$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17h*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$9ends_with17h*
-  .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$14next_inclusive17h*
   .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$4next17h*
   .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back17h*
   .text*._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
   .text*._ZN4core4hash11BuildHasher8hash_one17h*
+  .text*._ZN4core4iter6traits8iterator8Iterator5eq_by17h*
+  .text*._ZN4core4iter6traits8iterator8Iterator7collect17h*
   .text*._ZN4core5error5Error5cause17h*
+  .text*._ZN4core5slice5index5range17h*
   .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17h*
   .text*._ZN4http10extensions10Extensions6remove17h*
   .text*._ZN4http3uri3Uri11from_shared17h*
@@ -987,6 +1255,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4jiff3fmt4util23parse_temporal_fraction3imp17h*
   .text*._ZN4jiff3fmt6buffer14BorrowedBuffer14write_fraction17h*
   .text*._ZN4jiff3fmt6buffer14BorrowedBuffer14write_int_pad217h*
+  .text*._ZN4jiff3fmt6buffer14BorrowedBuffer16write_ascii_char17h*
   .text*._ZN4jiff3fmt6offset6Parser5parse17h*
   .text*._ZN4jiff3fmt8temporal14DateTimeParser15parse_timestamp17h*
   .text*._ZN4jiff3fmt8temporal6parser14DateTimeParser20parse_date_separator17h*
@@ -995,6 +1264,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4jiff3fmt8temporal6parser14ParsedDateTime12to_timestamp17h*
   .text*._ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_date_buf17h*
   .text*._ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_time_buf17h*
+  .text*._ZN4jiff3fmt8temporal7printer15DateTimePrinter18print_datetime_buf17h*
   .text*._ZN4jiff4util5parse4bi6417h*
   .text*._ZN4rand4rngs6thread3rng17h*
   .text*._ZN4ring6digest12BlockContext10try_finish17h*
@@ -1003,11 +1273,13 @@ SECTIONS { .text.hot : { *(
   .text*._ZN4ring6digest8dynstate23sha256_block_data_order17h*
   .text*._ZN4ring8polyfill9once_cell4race16OnceNonZeroUsize4init17h*
   .text*._ZN4uuid2v428_$LT$impl$u20$uuid..Uuid$GT$6new_v417h*
+  .text*._ZN4uuid3fmt59_$LT$impl$u20$core..fmt..Display$u20$for$u20$uuid..Uuid$GT$3fmt17h*
   .text*._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$10write_char17h*
   .text*._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$9write_fmt17h*
   .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h*
   .text*._ZN54_$LT$i64$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN55_$LT$bool$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
+  .text*._ZN55_$LT$which..sys..RealSys$u20$as$u20$which..sys..Sys$GT$19is_valid_executable17h*
   .text*._ZN56_$LT$$RF$T$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN59_$LT$which..Noop$u20$as$u20$which..NonFatalErrorHandler$GT$6handle17h*
   .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5entry17h*
@@ -1015,17 +1287,24 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
   .text*._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h*
   .text*._ZN5alloc11collections5btree6remove259_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..KV$GT$$GT$14remove_leaf_kv17h*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h*
   .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4iter17h*
   .text*._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17h*
   .text*._ZN5alloc3str17join_generic_copy17h*
   .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6retain28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$11from_box_in17h*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
   .text*._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17h*
+  .text*._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice17h*
+  .text*._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17h*
   .text*._ZN5alloc6borrow12Cow$LT$B$GT$10into_owned17h*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
@@ -1042,13 +1321,19 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5bytes9bytes_mut13shared_v_drop17h*
   .text*._ZN5bytes9bytes_mut14shared_v_clone17h*
   .text*._ZN5bytes9bytes_mut8BytesMut13reserve_inner17h*
+  .text*._ZN5bytes9bytes_mut8BytesMut17advance_unchecked17h*
   .text*._ZN5bytes9bytes_mut8BytesMut8split_to17h*
   .text*._ZN5hyper2rt5timer5Sleep9__type_id17h*
   .text*._ZN5hyper4body4chan6Sender10poll_ready17h*
   .text*._ZN5hyper4body4chan6Sender13try_send_data17h*
   .text*._ZN5hyper4body8incoming8Incoming11new_channel17h*
+  .text*._ZN5hyper5error5Error14new_body_write17h*
+  .text*._ZN5hyper5error5Error14new_incomplete17h*
+  .text*._ZN5hyper5error5Error3new17h*
   .text*._ZN5hyper5error5Error4with17h*
+  .text*._ZN5hyper5proto2h12io12ReadStrategy6record17h*
   .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$10can_buffer17h*
+  .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$3new17h*
   .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$6buffer17h*
   .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$10poll_flush17h*
   .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$17poll_read_from_io17h*
@@ -1061,38 +1346,53 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5hyper5proto2h14conn5State11close_write17h*
   .text*._ZN5hyper5proto2h14conn5State14try_keep_alive17h*
   .text*._ZN5hyper5proto2h14conn5State5close17h*
+  .text*._ZN5hyper5proto2h14role13parse_headers17h*
   .text*._ZN5hyper5proto2h16encode7Encoder14encode_and_end17h*
+  .text*._ZN5hyper5proto2h16encode7Encoder6encode17h*
+  .text*._ZN5hyper5proto2h16encode9ChunkSize3new17h*
+  .text*._ZN5hyper5proto2h18dispatch15SenderDropGuard3set17h*
   .text*._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_flush17h*
   .text*._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_write17h*
   .text*._ZN5hyper6common4date10CachedDate6update17h*
   .text*._ZN5hyper6common4date6extend17h*
+  .text*._ZN5hyper6common4time4Time5check17h*
   .text*._ZN5hyper7headers14te_is_trailers17h*
   .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$15poll_read_inner17h*
   .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17h*
+  .text*._ZN5tokio3net3tcp6stream9TcpStream11set_nodelay17h*
   .text*._ZN5tokio3net3tcp8listener11TcpListener10local_addr17h*
-  .text*._ZN5tokio3net4unix4pipe6Sender13from_owned_fd17h*
   .text*._ZN5tokio3net4unix4pipe6Sender9try_write17h*
   .text*._ZN5tokio4sync15batch_semaphore9Semaphore18add_permits_locked17h*
   .text*._ZN5tokio4sync15batch_semaphore9Semaphore5close17h*
   .text*._ZN5tokio4sync15batch_semaphore9Semaphore7release17h*
   .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h*
   .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h*
+  .text*._ZN5tokio4sync4mpsc7bounded7channel17h*
   .text*._ZN5tokio4sync4task12atomic_waker11AtomicWaker15register_by_ref17h*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4sync5watch10big_notify9BigNotify14notify_waiters17h*
+  .text*._ZN5tokio4sync5watch10big_notify9BigNotify8notified17h*
   .text*._ZN5tokio4sync5watch12changed_impl28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$12send_replace17h*
   .text*._ZN5tokio4sync6notify11NotifyGuard14notify_waiters17h*
   .text*._ZN5tokio4sync6notify15NotifiedProject13drop_notified17h*
   .text*._ZN5tokio4sync6notify15NotifiedProject13poll_notified17h*
+  .text*._ZN5tokio4sync6notify6Notify14notify_waiters17h*
   .text*._ZN5tokio4sync6notify6Notify20notify_with_strategy17h*
+  .text*._ZN5tokio4sync7oneshot14Inner$LT$T$GT$8complete17h*
   .text*._ZN5tokio4sync7oneshot7channel17h*
+  .text*._ZN5tokio4sync9semaphore9Semaphore17try_acquire_owned17h*
+  .text*._ZN5tokio4sync9semaphore9Semaphore22try_acquire_many_owned17h*
   .text*._ZN5tokio4sync9semaphore9Semaphore7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN5tokio4task4coop4stop17h*
+  .text*._ZN5tokio4task5spawn5spawn17h*
   .text*._ZN5tokio4time5sleep11sleep_until17h*
   .text*._ZN5tokio4time5sleep5Sleep11new_timeout17h*
   .text*._ZN5tokio4time5sleep5Sleep5reset17h*
   .text*._ZN5tokio4time5sleep5sleep17h*
+  .text*._ZN5tokio4time7instant7Instant7elapsed17h*
   .text*._ZN5tokio4time7timeout10poll_delay17h*
   .text*._ZN5tokio4time8interval11interval_at17h*
   .text*._ZN5tokio4time8interval8Interval9poll_tick17h*
@@ -1100,6 +1400,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio4util4rand7RngSeed3new17h*
   .text*._ZN5tokio4util9wake_list8WakeList8wake_all17h*
   .text*._ZN5tokio6future8block_on8block_on17h*
+  .text*._ZN5tokio6macros7support12thread_rng_n17h*
   .text*._ZN5tokio6signal11make_future28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio6signal4unix18signal_with_handle17h*
   .text*._ZN5tokio6signal4unix6signal17h*
@@ -1111,28 +1412,48 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio7process7Command11build_child17h*
   .text*._ZN5tokio7runtime2io12registration12Registration10poll_ready17h*
+  .text*._ZN5tokio7runtime2io12registration12Registration9readiness28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio7runtime2io12scheduled_io11ScheduledIo4wake17h*
+  .text*._ZN5tokio7runtime2io16registration_set15RegistrationSet10deregister17h*
   .text*._ZN5tokio7runtime2io16registration_set15RegistrationSet8allocate17h*
   .text*._ZN5tokio7runtime2io6driver6Driver4turn17h*
   .text*._ZN5tokio7runtime2io6driver6Handle17deregister_source17h*
   .text*._ZN5tokio7runtime4park10drop_waker17h*
+  .text*._ZN5tokio7runtime4park11wake_by_ref17h*
+  .text*._ZN5tokio7runtime4park16CachedParkThread4park17h*
+  .text*._ZN5tokio7runtime4park16CachedParkThread5waker17h*
+  .text*._ZN5tokio7runtime4park4wake17h*
+  .text*._ZN5tokio7runtime4park5Inner12park_timeout17h*
+  .text*._ZN5tokio7runtime4park5Inner4park17h*
+  .text*._ZN5tokio7runtime4park5Inner6unpark17h*
+  .text*._ZN5tokio7runtime4park5clone17h*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17h*
   .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17h*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h*
   .text*._ZN5tokio7runtime4task3raw4poll17h*
   .text*._ZN5tokio7runtime4task3raw7dealloc17h*
   .text*._ZN5tokio7runtime4task3raw8schedule17h*
+  .text*._ZN5tokio7runtime4task4core11TaskIdGuard5enter17h*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$4poll17h*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
   .text*._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h*
+  .text*._ZN5tokio7runtime4task5abort11AbortHandle5abort17h*
   .text*._ZN5tokio7runtime4task5state5State18transition_to_idle17h*
+  .text*._ZN5tokio7runtime4task5state5State21transition_to_running17h*
+  .text*._ZN5tokio7runtime4task5state5State22transition_to_complete17h*
+  .text*._ZN5tokio7runtime4task5state5State22transition_to_terminal17h*
+  .text*._ZN5tokio7runtime4task5state5State33transition_to_join_handle_dropped17h*
   .text*._ZN5tokio7runtime4task5waker10drop_waker17h*
   .text*._ZN5tokio7runtime4task5waker11clone_waker17h*
   .text*._ZN5tokio7runtime4task5waker11wake_by_ref17h*
   .text*._ZN5tokio7runtime4task5waker11wake_by_val17h*
   .text*._ZN5tokio7runtime4task7harness11cancel_task17h*
+  .text*._ZN5tokio7runtime4task7harness11poll_future17h*
   .text*._ZN5tokio7runtime4task7harness14set_join_waker17h*
   .text*._ZN5tokio7runtime4task7harness15can_read_output17h*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17h*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
+  .text*._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$12remote_abort17h*
   .text*._ZN5tokio7runtime4task7harness9wake_join17h*
   .text*._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Handle$GT$10reregister17h*
   .text*._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Handle$GT$15process_at_time17h*
@@ -1143,7 +1464,10 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio7runtime7builder7Builder3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio7runtime7context5defer17h*
   .text*._ZN5tokio7runtime7context7current50_$LT$impl$u20$tokio..runtime..context..Context$GT$11set_current17h*
+  .text*._ZN5tokio7runtime7context8blocking25try_enter_blocking_region17h*
+  .text*._ZN5tokio7runtime7metrics5batch12MetricsBatch30end_processing_scheduled_tasks17h*
   .text*._ZN5tokio7runtime7metrics6worker13WorkerMetrics13set_thread_id17h*
+  .text*._ZN5tokio7runtime7runtime7Runtime5enter17h*
   .text*._ZN5tokio7runtime8blocking4pool12BlockingPool8shutdown17h*
   .text*._ZN5tokio7runtime8blocking4pool21ThreadManagementState14begin_shutdown17h*
   .text*._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task17h*
@@ -1154,27 +1478,35 @@ SECTIONS { .text.hot : { *(
   .text*._ZN5tokio7runtime9scheduler14current_thread11wake_by_val17h*
   .text*._ZN5tokio7runtime9scheduler14current_thread134_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$7release17h*
   .text*._ZN5tokio7runtime9scheduler14current_thread134_$LT$impl$u20$tokio..runtime..task..Schedule$u20$for$u20$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$8schedule17h*
+  .text*._ZN5tokio7runtime9scheduler14current_thread4Core9next_task17h*
   .text*._ZN5tokio7runtime9scheduler14current_thread6Handle6unpark17h*
   .text*._ZN5tokio7runtime9scheduler14current_thread7Context13park_internal17h*
+  .text*._ZN5tokio7runtime9scheduler14current_thread7Context4park17h*
+  .text*._ZN5tokio7runtime9scheduler14current_thread7Context8run_task17h*
   .text*._ZN5tokio7runtime9scheduler14current_thread9shutdown217h*
   .text*._ZN5tokio7runtime9scheduler5defer5Defer4wake17h*
   .text*._ZN5tokio7runtime9scheduler6Handle7current17h*
   .text*._ZN5tokio7runtime9scheduler6inject15Inject$LT$T$GT$3pop17h*
   .text*._ZN5which6finder22has_trailing_separator17h*
   .text*._ZN5which6finder25is_ordinary_relative_path17h*
+  .text*._ZN5which6finder33WhichFindIterator$LT$TSys$C$F$GT$9new_paths17h*
   .text*._ZN60_$LT$serde_core..format..Buf$u20$as$u20$core..fmt..Write$GT$9write_str17h*
+  .text*._ZN61_$LT$std..path..PathBuf$u20$as$u20$which..finder..PathExt$GT$13has_separator17h*
   .text*._ZN62_$LT$$RF$mut$u20$F$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN63_$LT$httpdate..date..HttpDate$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN65_$LT$T$u20$as$u20$hyper..service..http..HttpService$LT$B1$GT$$GT$4call17h*
   .text*._ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+  .text*._ZN66_$LT$acpd_ports..time..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN67_$LT$core..fmt..Arguments$u20$as$u20$tracing_core..field..Value$GT$6record17h*
   .text*._ZN67_$LT$hyper..body..chan..Sender$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN67_$LT$hyper..body..incoming..Incoming$u20$as$u20$http_body..Body$GT$10poll_frame17h*
   .text*._ZN67_$LT$std..ffi..os_str..OsStr$u20$as$u20$clap_lex..ext..OsStrExt$GT$10split_once17h*
   .text*._ZN67_$LT$std..ffi..os_str..OsStr$u20$as$u20$clap_lex..ext..OsStrExt$GT$4find17h*
+  .text*._ZN68_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN68_$LT$hyper..common..date..CachedDate$u20$as$u20$core..fmt..Write$GT$9write_str17h*
   .text*._ZN68_$LT$serde_json..raw..RawValue$u20$as$u20$alloc..borrow..ToOwned$GT$8to_owned17h*
+  .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$13peek_position17h*
   .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
   .text*._ZN69_$LT$$RF$str$u20$as$u20$http..header..map..as_header_name..Sealed$GT$4find17h*
   .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h*
@@ -1202,6 +1534,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN71_$LT$acpd..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
   .text*._ZN71_$LT$acpd..cli..SessionChoice$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
+  .text*._ZN72_$LT$$RF$mio..net..uds..stream..UnixStream$u20$as$u20$std..io..Write$GT$5write17h*
   .text*._ZN72_$LT$acpd..serve..flags..Flags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN72_$LT$acpd_ports..record..SessionRecord$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -1224,12 +1557,16 @@ SECTIONS { .text.hot : { *(
   .text*._ZN77_$LT$acpd..cli..ClientCommand$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
   .text*._ZN77_$LT$acpd..cli..ReviewCommand$u20$as$u20$clap_builder..derive..Subcommand$GT$14has_subcommand17h*
   .text*._ZN77_$LT$acpd..serve..flags..LimitFlags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
+  .text*._ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN77_$LT$hyper_util..rt..tokio..TokioTimer$u20$as$u20$hyper..rt..timer..Timer$GT$11sleep_until17h*
   .text*._ZN77_$LT$hyper_util..rt..tokio..TokioTimer$u20$as$u20$hyper..rt..timer..Timer$GT$3now17h*
   .text*._ZN77_$LT$hyper_util..rt..tokio..TokioTimer$u20$as$u20$hyper..rt..timer..Timer$GT$5reset17h*
+  .text*._ZN77_$LT$tokio..runtime..task..Task$LT$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+  .text*._ZN78_$LT$socket2..sockref..SockRef$u20$as$u20$core..convert..From$LT$$RF$S$GT$$GT$4from17h*
   .text*._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN79_$LT$http_body_util..stream..StreamBody$LT$S$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h*
+  .text*._ZN79_$LT$hyper_util..rt..tokio..TokioIo$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
   .text*._ZN79_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN79_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN79_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
@@ -1241,8 +1578,13 @@ SECTIONS { .text.hot : { *(
   .text*._ZN7matchit4tree13find_wildcard17h*
   .text*._ZN7matchit6escape12UnescapedRef10is_escaped17h*
   .text*._ZN7matchit6escape12UnescapedRef8to_owned17h*
+  .text*._ZN7matchit6escape12UnescapedRef9slice_off17h*
   .text*._ZN7matchit6escape14UnescapedRoute6splice17h*
+  .text*._ZN7matchit6params5Param9value_str17h*
   .text*._ZN7matchit6params6Params16for_each_key_mut17h*
+  .text*._ZN7matchit6params6Params4push17h*
+  .text*._ZN7socket23sys10setsockopt17h*
+  .text*._ZN7tracing15__macro_support12__is_enabled17h*
   .text*._ZN80_$LT$acpd_core..session..feed..Subscription$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
@@ -1256,24 +1598,26 @@ SECTIONS { .text.hot : { *(
   .text*._ZN81_$LT$tokio..process..Child$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$5stdin17h*
   .text*._ZN81_$LT$tokio..process..Child$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$6stderr17h*
   .text*._ZN81_$LT$tokio..process..Child$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$6stdout17h*
+  .text*._ZN81_$LT$tokio..runtime..task..core..TaskIdGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN82_$LT$acpd..serve..flags..Flags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN82_$LT$hyper..common..buf..BufList$LT$T$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
   .text*._ZN82_$LT$hyper_util..rt..tokio..TokioSleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
+  .text*._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h*
   .text*._ZN83_$LT$acpd_adapters..driving..wire..places..Use$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+  .text*._ZN83_$LT$alloc..boxed..Box$LT$T$GT$$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
+  .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$15chunks_vectored17h*
   .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
   .text*._ZN84_$LT$acpd_core..workspace..shared..AgentFileLayout$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN85_$LT$hyper..proto..h1..dispatch..SenderDropGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN85_$LT$hyper..proto..h1..io..WriteBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$15chunks_vectored17h*
   .text*._ZN85_$LT$hyper..proto..h1..role..Server$u20$as$u20$hyper..proto..h1..Http1Transaction$GT$11update_date17h*
-  .text*._ZN85_$LT$hyper..proto..h1..role..Server$u20$as$u20$hyper..proto..h1..Http1Transaction$GT$5parse17h*
   .text*._ZN85_$LT$hyper..proto..h1..role..Server$u20$as$u20$hyper..proto..h1..Http1Transaction$GT$6encode17h*
   .text*._ZN85_$LT$tokio..runtime..io..scheduled_io..Readiness$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN86_$LT$acpd..serve..flags..ServeArgs$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17h*
   .text*._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h*
   .text*._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
-  .text*._ZN87_$LT$T$u20$as$u20$alloc..slice..$LT$impl$u20$$u5b$T$u5d$$GT$..to_vec_in..ConvertVec$GT$6to_vec17h*
+  .text*._ZN86_$LT$tokio..sync..semaphore..OwnedSemaphorePermit$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN87_$LT$acpd..serve..flags..LimitFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$12check_folder17h*
   .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$4open17h*
@@ -1283,13 +1627,18 @@ SECTIONS { .text.hot : { *(
   .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$7release17h*
   .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$8is_blank17h*
   .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$8launcher17h*
+  .text*._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+  .text*._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN87_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_read..AsyncRead$GT$9poll_read17h*
   .text*._ZN88_$LT$acpd_adapters..driven..system..SystemClock$u20$as$u20$acpd_ports..system..Clock$GT$3now17h*
   .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h*
+  .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$15serialize_value17h*
   .text*._ZN88_$LT$serde_path_to_error..de..CaptureKey$LT$X$GT$$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h*
   .text*._ZN88_$LT$tokio..runtime..io..registration..Registration$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN88_$LT$tracing_subscriber..fmt..time..datetime..DateTime$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+  .text*._ZN89_$LT$acpd..serve..flags..NetworkFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
+  .text*._ZN89_$LT$acpd..serve..flags..SandboxFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN89_$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$4send17h*
   .text*._ZN89_$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$9terminate17h*
   .text*._ZN89_$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$9terminate28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -1324,6 +1673,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN8rusqlite10Connection15open_with_flags17h*
   .text*._ZN8rusqlite10Connection18prepare_with_flags17h*
   .text*._ZN8rusqlite10Connection7execute17h*
+  .text*._ZN8rusqlite11transaction38_$LT$impl$u20$rusqlite..Connection$GT$21unchecked_transaction17h*
   .text*._ZN8rusqlite16inner_connection15InnerConnection7prepare17h*
   .text*._ZN8rusqlite3row3Row3get17h*
   .text*._ZN8rusqlite3row4Rows4next17h*
@@ -1331,6 +1681,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN8rusqlite5cache14StatementCache10cache_stmt17h*
   .text*._ZN8rusqlite5cache14StatementCache3get17h*
   .text*._ZN8rusqlite5types6assign6Assign10assign_int17h*
+  .text*._ZN8rusqlite5types6assign6Assign11assign_null17h*
   .text*._ZN8rusqlite5types6assign6Assign11assign_text17h*
   .text*._ZN8rusqlite5types6assign6Assign13decode_result17h*
   .text*._ZN8rusqlite5types6assign6Assign15assign_raw_blob17h*
@@ -1342,6 +1693,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN8rusqlite9statement9Statement6insert17h*
   .text*._ZN8rusqlite9statement9Statement9value_ref17h*
   .text*._ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
+  .text*._ZN8simdutf814implementation7helpers48memcpy_unaligned_nonoverlapping_inline_opt_lt_6417h*
   .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$10turn_ended17h*
   .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$13agent_started17h*
   .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$17journal_committed17h*
@@ -1370,31 +1722,41 @@ SECTIONS { .text.hot : { *(
   .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$13is_end_stream17h*
   .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$9size_hint17h*
   .text*._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..proto..h1..io..MemRead$GT$8read_mem17h*
+  .text*._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN94_$LT$std..sync..poison..rwlock..RwLockWriteGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN94_$LT$tokio..runtime..scheduler..current_thread..CoreGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN94_$LT$tracing_subscriber..fmt..format..DefaultVisitor$u20$as$u20$tracing_core..field..Visit$GT$12record_debug17h*
   .text*._ZN95_$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next17h*
   .text*._ZN95_$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN95_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$T$GT$$GT$9from_iter17h*
   .text*._ZN95_$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
+  .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h*
   .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
   .text*._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h*
   .text*._ZN96_$LT$http..header..map..ValueIter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
   .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
+  .text*._ZN97_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$I$GT$$GT$11spec_extend17h*
+  .text*._ZN97_$LT$clap_builder..builder..value_parser..ValueParser$u20$as$u20$core..convert..From$LT$P$GT$$GT$4from17h*
   .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h*
   .text*._ZN97_$LT$tokio..signal..reusable_box..ReusableBoxFuture$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h*
   .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
+  .text*._ZN98_$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$7take_up17h*
+  .text*._ZN98_$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$7take_up28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN98_$LT$futures_util..future..future..shared..Notifier$u20$as$u20$futures_task..arc_wake..ArcWake$GT$11wake_by_ref17h*
   .text*._ZN98_$LT$tracing_subscriber..fmt..format..escape..EscapeGuard$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
   .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$$GT$4from17h*
+  .text*._ZN9acpd_core4gate4Gate13require_trust17h*
   .text*._ZN9acpd_core4text11first_chars17h*
   .text*._ZN9acpd_core5files4text8TextFile6decode17h*
   .text*._ZN9acpd_core5files4text9read_text28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core5files6window11read_window28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core5files6window13WindowRequest8validate17h*
   .text*._ZN9acpd_core5files6window17whole_file_window17h*
   .text*._ZN9acpd_core5locks18KeyedLock$LT$K$GT$8queue_of17h*
   .text*._ZN9acpd_core5trust40_$LT$impl$u20$acpd_core..gate..Trust$GT$4load28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6access6caller9Principal5actor17h*
   .text*._ZN9acpd_core6access6caller9Principal7revoked28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6access6tokens6Access12authenticate17h*
   .text*._ZN9acpd_core6daemon4open4Open5build17h*
@@ -1404,6 +1766,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core6daemon4open4Site9for_agent17h*
   .text*._ZN9acpd_core6daemon4slot4Slot10idle_since17h*
   .text*._ZN9acpd_core6daemon4slot4Slot13claim_in_turn28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4slot4Slot18has_failed_to_open17h*
   .text*._ZN9acpd_core6daemon4slot4Slot3end28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon4slot4Slot3new17h*
   .text*._ZN9acpd_core6daemon4slot4Slot4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -1411,19 +1774,30 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core6daemon4slot4Slot6digest17h*
   .text*._ZN9acpd_core6daemon4slot4Slot7if_open17h*
   .text*._ZN9acpd_core6daemon4slot4Slot9take_open17h*
+  .text*._ZN9acpd_core6daemon4slot6Digest8may_know17h*
+  .text*._ZN9acpd_core6daemon4slot7hash_of17h*
+  .text*._ZN9acpd_core6daemon4view4View10preferring17h*
   .text*._ZN9acpd_core6daemon4view4View12find_primary17h*
+  .text*._ZN9acpd_core6daemon4view4View12primary_root17h*
+  .text*._ZN9acpd_core6daemon4view4View4only17h*
   .text*._ZN9acpd_core6daemon4view4View4site28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4view4View5id_at28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4view4View5id_of28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon4view4View5slots17h*
+  .text*._ZN9acpd_core6daemon4view4View7primary17h*
   .text*._ZN9acpd_core6daemon4view4View7site_in28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon4view4View7site_of28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core6daemon4view57_$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$4view17h*
   .text*._ZN9acpd_core6daemon6upkeep57_$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$8tend_all28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon8overview1_100_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_core..daemon..overview..WorkspaceEntry$GT$9serialize17h*
   .text*._ZN9acpd_core6daemon8overview47_$LT$impl$u20$acpd_core..daemon..view..View$GT$10workspaces17h*
   .text*._ZN9acpd_core6daemon8overview47_$LT$impl$u20$acpd_core..daemon..view..View$GT$5entry17h*
+  .text*._ZN9acpd_core6daemon8registry10Workspaces3end28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon8registry8Registry10check_room28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon8registry8Registry10idle_slots17h*
   .text*._ZN9acpd_core6daemon8registry8Registry15check_removable17h*
   .text*._ZN9acpd_core6daemon8registry8Registry2at17h*
+  .text*._ZN9acpd_core6daemon8registry8Registry3has28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon8registry8Registry4push17h*
   .text*._ZN9acpd_core6daemon8registry8Registry5slots17h*
   .text*._ZN9acpd_core6daemon8registry8Registry5visit28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -1434,28 +1808,38 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core7session4feed12Subscription4next28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session4feed12Subscription6resume17h*
   .text*._ZN9acpd_core7session4feed4Feed12signal_after17h*
+  .text*._ZN9acpd_core7session4feed4Feed3new17h*
+  .text*._ZN9acpd_core7session4feed4Feed4head17h*
   .text*._ZN9acpd_core7session4feed4Feed5share17h*
+  .text*._ZN9acpd_core7session4feed4Feed7publish17h*
   .text*._ZN9acpd_core7session4feed4Feed8announce17h*
   .text*._ZN9acpd_core7session4feed4Feed8next_for17h*
   .text*._ZN9acpd_core7session4feed5Cache3add17h*
   .text*._ZN9acpd_core7session4feed5Cache4trim17h*
   .text*._ZN9acpd_core7session4feed5State4trim17h*
+  .text*._ZN9acpd_core7session5agent10connection5Agent10start_with17h*
+  .text*._ZN9acpd_core7session5agent10connection5Agent3new17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent5start17h*
+  .text*._ZN9acpd_core7session5agent10connection5Agent7is_left17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent7request28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session5agent3run3Run6extend17h*
+  .text*._ZN9acpd_core7session5agent4host9AgentHost12reserve_slot17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost6ensure28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost6launch17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost7running17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost9terminate28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session5agent4info9AgentInfo5parse17h*
   .text*._ZN9acpd_core7session5agent4info9AgentInfo6offers17h*
+  .text*._ZN9acpd_core7session5agent4pool9AgentPool10shown_name17h*
   .text*._ZN9acpd_core7session5agent4pool9AgentPool5place17h*
   .text*._ZN9acpd_core7session5agent4pool9AgentPool8index_of17h*
   .text*._ZN9acpd_core7session5agent5vigil11end_if_hung28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent5vigil62_$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$8note_use17h*
   .text*._ZN9acpd_core7session5agent6router15deliver_updates28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session5agent6router3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent6router7deliver28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5agent6router8route_to17h*
   .text*._ZN9acpd_core7session5agent6tables6Tables10open_route17h*
+  .text*._ZN9acpd_core7session5agent6tables6Tables11finish_open17h*
   .text*._ZN9acpd_core7session5agent7dialect7Dialect10method_for17h*
   .text*._ZN9acpd_core7session5agent7opening60_$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$4open28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session5roots5Roots15require_present17h*
@@ -1464,10 +1848,9 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge10is_at_rest17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge11has_session28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge12is_elsewhere28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge14workspace_text17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge4live28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge5start17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge7handles17h*
-  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge7recover28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge9find_live28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7listing12parse_source17h*
   .text*._ZN9acpd_core7session6bridge7opening14is_presentable17h*
@@ -1478,9 +1861,22 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core7session6bridge7prompts62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$10new_prompt17h*
   .text*._ZN9acpd_core7session6bridge7prompts62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$6submit28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7reading62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$9subscribe28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11recover_all28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$7recover28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6driver11known_calls10KnownCalls7observe17h*
+  .text*._ZN9acpd_core7session6driver6Driver11note_health17h*
   .text*._ZN9acpd_core7session6driver6Driver11run_effects17h*
+  .text*._ZN9acpd_core7session6driver6Driver13prepare_stash17h*
+  .text*._ZN9acpd_core7session6driver6Driver17goes_on_elsewhere17h*
+  .text*._ZN9acpd_core7session6driver6Driver3new17h*
+  .text*._ZN9acpd_core7session6driver6Driver5leave17h*
+  .text*._ZN9acpd_core7session6driver6Driver6accept17h*
   .text*._ZN9acpd_core7session6driver6Driver9next_wake17h*
+  .text*._ZN9acpd_core7session6driver6tether7Stashed4read17h*
   .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$10take_lease17h*
+  .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$13admit_waiters17h*
+  .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$7deliver17h*
+  .text*._ZN9acpd_core7session6shared6Handle14run_with_agent28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6shared6Shared6moment17h*
   .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session7machine10attachment54_$LT$impl$u20$acpd_core..session..machine..Session$GT$15restore_choices17h*
@@ -1492,6 +1888,7 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core7session7machine11agent_state10AgentState7listing17h*
   .text*._ZN9acpd_core7session7machine11agent_state1_109_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_core..session..machine..agent_state..AgentState$GT$9serialize17h*
   .text*._ZN9acpd_core7session7machine12interruption54_$LT$impl$u20$acpd_core..session..machine..Session$GT$9interrupt17h*
+  .text*._ZN9acpd_core7session7machine5guard54_$LT$impl$u20$acpd_core..session..machine..Session$GT$16end_turn_guarded17h*
   .text*._ZN9acpd_core7session7machine5queue54_$LT$impl$u20$acpd_core..session..machine..Session$GT$11send_prompt17h*
   .text*._ZN9acpd_core7session7machine5queue54_$LT$impl$u20$acpd_core..session..machine..Session$GT$7advance17h*
   .text*._ZN9acpd_core7session7machine5views54_$LT$impl$u20$acpd_core..session..machine..Session$GT$16waiting_requests17h*
@@ -1500,20 +1897,26 @@ SECTIONS { .text.hot : { *(
   .text*._ZN9acpd_core7session7machine6outbox6Outbox4push17h*
   .text*._ZN9acpd_core7session7machine6outbox6Outbox4seal17h*
   .text*._ZN9acpd_core7session7machine6prompt11listed_text17h*
+  .text*._ZN9acpd_core7session7machine7Session10checkpoint17h*
   .text*._ZN9acpd_core7session7machine7Session4emit17h*
   .text*._ZN9acpd_core7session7machine7Session7restore17h*
+  .text*._ZN9acpd_core7session7machine7Session9take_step17h*
   .text*._ZN9acpd_core7session7machine7choices54_$LT$impl$u20$acpd_core..session..machine..Session$GT$11lapsed_mode17h*
   .text*._ZN9acpd_core7session7machine7choices54_$LT$impl$u20$acpd_core..session..machine..Session$GT$20announce_state_since17h*
   .text*._ZN9acpd_core7session7machine7choices54_$LT$impl$u20$acpd_core..session..machine..Session$GT$21tell_editors_of_state17h*
+  .text*._ZN9acpd_core7session7machine7clients54_$LT$impl$u20$acpd_core..session..machine..Session$GT$12check_client17h*
   .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$10end_prompt17h*
   .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$8answered17h*
   .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$8end_turn17h*
   .text*._ZN9acpd_core7session7machine9listening54_$LT$impl$u20$acpd_core..session..machine..Session$GT$13agent_updates17h*
+  .text*._ZN9acpd_core7session7mailbox5Inbox8try_next17h*
   .text*._ZN9acpd_core7session7mailbox5Input8Shutdown17h*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox3new17h*
   .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session7mailbox7Mailbox4stop28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session8oversize6fitted17h*
   .text*._ZN9acpd_core9workspace5files11FileService6locate28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core9workspace7service22DaemonWorkspaceService13require_trust17h*
   .text*._ZN9crc32fast11specialized9pclmulqdq5State15detect_uncached17h*
   .text*._ZN9crc32fast11specialized9pclmulqdq5State6detect17h*
   .text*._ZN9crc32fast11specialized9pclmulqdq9calculate17h*
@@ -1637,12 +2040,6 @@ SECTIONS { .text.hot : { *(
   .text*.freeP4FuncCtx
   .text*.freeSpace
   .text*.freeTempSpace
-  .text*.fts3FindElementByHash
-  .text*.fts3HashInsertElement
-  .text*.fts3HashMalloc
-  .text*.fts3Rehash
-  .text*.fts3StrCompare
-  .text*.fts3StrHash
   .text*.fts5CreateAux
   .text*.fts5CreateTokenizer
   .text*.fts5CreateTokenizer_v2
@@ -1657,7 +2054,6 @@ SECTIONS { .text.hot : { *(
   .text*.getTextArg
   .text*.growOp3
   .text*.growOpArray.constprop.0
-  .text*.hashDestroy
   .text*.heightOfExpr
   .text*.heightOfExprList
   .text*.heightOfSelect
@@ -1897,11 +2293,9 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3DbSpanDup
   .text*.sqlite3DbStrDup
   .text*.sqlite3DbStrNDup
-  .text*.sqlite3DbstatRegister
   .text*.sqlite3DecOrHexToI64
   .text*.sqlite3DefaultRowEst
   .text*.sqlite3DeleteColumnNames
-  .text*.sqlite3DeleteIndexSamples
   .text*.sqlite3DeleteTable
   .text*.sqlite3Dequote
   .text*.sqlite3DequoteToken
@@ -1982,9 +2376,6 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3FkReferences
   .text*.sqlite3FkRequired
   .text*.sqlite3FreeIndex
-  .text*.sqlite3Fts3HashClear
-  .text*.sqlite3Fts3HashInsert
-  .text*.sqlite3Fts3Init
   .text*.sqlite3Fts5Init
   .text*.sqlite3Fts5MallocZero
   .text*.sqlite3FunctionSearch
@@ -2033,7 +2424,6 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3LookasideUsed
   .text*.sqlite3MPrintf
   .text*.sqlite3Malloc
-  .text*.sqlite3MallocAlarm
   .text*.sqlite3MallocSize
   .text*.sqlite3MallocZero
   .text*.sqlite3MayAbort
@@ -2065,7 +2455,6 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3OsSync
   .text*.sqlite3OsSync.part.0
   .text*.sqlite3OsTruncate
-  .text*.sqlite3OsUnfetch.isra.0
   .text*.sqlite3OsWrite
   .text*.sqlite3PExpr
   .text*.sqlite3PExprAddSelect
@@ -2117,7 +2506,6 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3ResolveSelfReference
   .text*.sqlite3RollbackAll
   .text*.sqlite3RowidConstraint
-  .text*.sqlite3RtreeInit
   .text*.sqlite3RunParser
   .text*.sqlite3SafetyCheckOk
   .text*.sqlite3SafetyCheckSickOrOk
@@ -2295,7 +2683,6 @@ SECTIONS { .text.hot : { *(
   .text*.sqlite3_context_db_handle
   .text*.sqlite3_create_function
   .text*.sqlite3_create_function_v2
-  .text*.sqlite3_create_module
   .text*.sqlite3_create_module_v2
   .text*.sqlite3_db_config
   .text*.sqlite3_db_release_memory
@@ -2391,14 +2778,12 @@ SECTIONS { .text.hot : { *(
   .text*.unixShmUnmap
   .text*.unixSync
   .text*.unixTruncate
-  .text*.unixUnfetch
   .text*.unixUnlock
   .text*.unixUnmapfile
   .text*.unixWrite
   .text*.unlockBtreeIfUnused
   .text*.updateAccumulator
   .text*.valueFromExpr.constprop.0
-  .text*.valueNew
   .text*.valueToText
   .text*.vdbeChangeP4Full
   .text*.vdbeCompareMemString
@@ -2442,7 +2827,6 @@ SECTIONS { .text.hot : { *(
   .text*.whereExprIsReady.isra.0
   .text*.whereInfoFree
   .text*.whereInterstageHeuristic
-  .text*.whereLoopAddAll
   .text*.whereLoopAddBtree
   .text*.whereLoopAddBtreeIndex
   .text*.whereLoopCheaperProperSubset

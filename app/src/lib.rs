@@ -19,7 +19,7 @@ use acpd_core::{
 use acpd_ports::{
     AgentLauncher, AuditLog, Clock, EventJournal, FileSystemFactory, GitRepository, HostInfo, IdSource, TokenStore,
 };
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, UnixListener};
 
 /// All that the daemon knows of the world.
 #[derive(Clone)]
@@ -148,6 +148,12 @@ impl Daemon {
         );
         let workspaces = services.workspaces.clone();
         Ok(Self { server: HttpServer::for_daemon(listener, services, http)?, workspaces, retention })
+    }
+
+    /// As [`Self::serving`], with no port.
+    pub fn on_socket(listener: UnixListener, services: DaemonServices, http: HttpOptions) -> Self {
+        let workspaces = services.workspaces.clone();
+        Self { server: HttpServer::on_socket(listener, services, http), workspaces, retention: None }
     }
 
     /// Serves until `stop` resolves, then ends every turn, the agents and the connections.

@@ -31,7 +31,7 @@ fn main() -> ExitCode {
         }
         Err(error) => {
             terminal::fail(&one_line(&error));
-            return ExitCode::from(2);
+            return cli::BAD_USAGE.into();
         }
     };
     match run(cli.command) {
@@ -61,7 +61,12 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     let runtime = runtime()?;
     let outcome = runtime.block_on(async {
         match command {
-            Command::Prompt(options) => return Box::pin(commands::prompt(options)).await,
+            Command::Prompt(options) => return Box::pin(commands::prompt(*options)).await,
+            Command::Run(options) => return Box::pin(commands::run(*options)).await,
+            Command::Wait { session, timeout } => return Box::pin(commands::wait(session, timeout)).await,
+            Command::Search { text, json, target } => {
+                return Box::pin(commands::search(&Client::new(&target)?, &text.join(" "), json)).await;
+            }
             Command::Up { dir, flags } => Box::pin(then_open(flags.opens_console, background::up(&dir, flags))).await,
             Command::Restart { flags } => Box::pin(then_open(flags.opens_console, background::restart(flags))).await,
             Command::Down(state) => Box::pin(background::down(state.state_dir.as_deref())).await,
@@ -71,7 +76,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Logs { follow, state } => Box::pin(background::logs(state.state_dir.as_deref(), follow)).await,
             Command::BackgroundDaemon => Box::pin(background::run()).await,
             Command::Serve(args) => Box::pin(serve::run(*args)).await,
-            Command::Client(command) => Box::pin(commands::run(command)).await,
+            Command::Client(command) => Box::pin(commands::perform(command)).await,
             Command::DemoAgent { memory } => Box::pin(demo::run(memory)).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

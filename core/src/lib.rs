@@ -16,6 +16,7 @@ mod gate;
 mod locks;
 mod pool;
 mod settings;
+mod tasks;
 mod text;
 mod trail;
 mod trust;

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, RawObject, RequestId, Worktree};
+use crate::{AgentName, CostTally, PromptId, RawObject, RequestId, Worktree};
 
 /// What is kept of a session beside its record. Its JSON is part of the storage format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,15 @@ pub struct SessionDetails {
     /// What the agent is told with the next prompt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// ACP's `promptCapabilities` of the agent that last opened it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_capabilities: Option<RawObject>,
+    /// The ids of the latest messages that were sent into a turn, so that a repeat has no effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub message_ids: Vec<PromptId>,
+    /// By currency.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub costs: BTreeMap<String, CostTally>,
     /// The paths of each open request, for its entry in the audit trail after a crash.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub request_paths: BTreeMap<RequestId, Vec<String>>,

@@ -3,7 +3,7 @@ use std::collections::{HashMap, HashSet};
 use async_trait::async_trait;
 
 use crate::{
-    AgentName, AgentSessionId, AuditDetails, AuditRecord, EventBatch, ListedSession, RawJson, SessionDetails,
+    AgentName, AgentSessionId, AuditDetails, AuditRecord, Cursor, EventBatch, ListedSession, RawJson, SessionDetails,
     SessionId, SessionQuery, SessionRecord, StorageError, Timestamp,
 };
 
@@ -61,6 +61,18 @@ pub trait EventJournal: Send + Sync {
         page.sort_by(|one, other| other.active_at.cmp(&one.active_at).then(one.id.cmp(&other.id)));
         page.truncate(query.limit);
         Ok(page)
+    }
+
+    /// Where the events of each session end. One whose record is damaged is left out.
+    async fn heads(&self) -> Result<HashMap<SessionId, Cursor>, StorageError> {
+        let mut heads = HashMap::new();
+        for which in [Liveness::Live, Liveness::Closed] {
+            for (id, record) in self.sessions(which).await? {
+                let last_event_id = self.session(&id).await?.map_or(0, |stored| stored.last_event_id);
+                heads.insert(id, Cursor::new(record.epoch, last_event_id));
+            }
+        }
+        Ok(heads)
     }
 
     /// The sessions that were closed before `time`.

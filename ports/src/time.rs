@@ -8,6 +8,17 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 pub struct Timestamp(pub i64);
 
 impl Timestamp {
+    /// From ISO 8601. A date or a time with no offset is in UTC.
+    pub fn parse(text: &str) -> Option<Self> {
+        let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+        text.parse().ok().or_else(in_utc).map(|time: jiff::Timestamp| Self(time.as_millisecond()))
+    }
+
+    /// `YYYY-MM-DD`, in UTC.
+    pub fn day(self) -> String {
+        self.to_string().split('T').next().unwrap_or_default().to_owned()
+    }
+
     pub fn plus(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_millis().try_into().unwrap_or(i64::MAX)))
     }

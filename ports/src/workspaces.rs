@@ -8,8 +8,8 @@ use std::{
 use async_trait::async_trait;
 
 use crate::{
-    AgentLauncher, AgentName, AuditLog, CheckpointStore, EventJournal, FileSystemFactory, GitRepository, HostInfo,
-    KeptAgents, StorageError, WorkspaceFileSystem, Worktrees,
+    AgentLauncher, AgentName, AuditLog, CheckpointStore, EventJournal, FileSystemFactory, GitRepository, HistoryIndex,
+    HostInfo, KeptAgents, NoticeQueue, StorageError, WorkspaceFileSystem, Worktrees,
 };
 
 /// Gives a daemon its workspaces. Every `root` is a real path, though its folder may be gone.
@@ -59,6 +59,8 @@ pub struct WorkspaceAdapters {
     pub worktrees: Option<Arc<dyn Worktrees>>,
     pub checkpoints: Option<Arc<dyn CheckpointStore>>,
     pub kept_agents: Option<Arc<dyn KeptAgents>>,
+    pub index: Option<Arc<dyn HistoryIndex>>,
+    pub notices: Option<Arc<dyn NoticeQueue>>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -101,7 +103,17 @@ impl WorkspaceAdapters {
         filesystems: Arc<dyn FileSystemFactory>,
         git: Arc<dyn GitRepository>,
     ) -> Self {
-        Self { journal, audit, filesystems, git, worktrees: None, checkpoints: None, kept_agents: None }
+        Self {
+            journal,
+            audit,
+            filesystems,
+            git,
+            worktrees: None,
+            checkpoints: None,
+            kept_agents: None,
+            index: None,
+            notices: None,
+        }
     }
 }
 

@@ -1,8 +1,13 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { DaemonClient } from '@qwen-code/sdk';
+import { Webhook } from 'standardwebhooks';
+import { DEMO, startDaemon } from './harness.js';
 import { startQwen } from './qwen.js';
 
 test('with the Qwen SDK one client prompts Qwen Code, another approves, and the file is written', async (t) => {
@@ -35,4 +40,22 @@ test('with the Qwen SDK one client prompts Qwen Code, another approves, and the 
   assert.equal(readFileSync(file, 'utf8'), 'Hello\n');
   assert.equal((await reviewer.readWorkspaceFile('hello.txt')).content, 'Hello\n');
   assert.deepEqual((await reviewer.deleteSessionsData([sessionId])).removed, [sessionId]);
+});
+
+test('a notice verifies with the standardwebhooks package', async (t) => {
+  const secret = `whsec_${Buffer.from('a secret of some length').toString('base64')}`;
+  const receiver = createServer().listen(0, '127.0.0.1');
+  await once(receiver, 'listening');
+  t.after(() => receiver.close().closeAllConnections());
+  const flags = [...DEMO, '--webhook', `http://127.0.0.1:${receiver.address().port}/hook`];
+  const daemon = await startDaemon(t, flags, { env: { ACPD_WEBHOOK_SECRET: secret } });
+  const sessionId = await daemon.session();
+  await daemon.http('PATCH', `/session/${sessionId}/metadata`, { displayName: 'Grüße' });
+  const [[request, response]] = await Promise.all([once(receiver, 'request'), daemon.prompt(sessionId, 'hello')]);
+  const body = await text(request);
+  response.end();
+
+  const { type, data } = new Webhook(secret).verify(body, request.headers);
+  assert.deepEqual([type, data.sessionId, data.displayName], ['turn.completed', sessionId, 'Grüße']);
+  assert.throws(() => new Webhook(secret).verify(body.replace('end_turn', 'refusal'), request.headers));
 });

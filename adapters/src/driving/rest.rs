@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use hyper::{Method, StatusCode};
+use acpd_core::workspace::MAX_UPLOAD_BYTES;
+use bytes::Bytes;
+use hyper::{HeaderMap, Method, StatusCode, body::Incoming};
 use percent_encoding::percent_decode_str;
 
 use super::{
     api::{Answer, DaemonCall, Entry, Input, Visitor, WORKSPACE_ID, catalog},
     wire::{
-        Problem, Request, Response, body, client_id,
+        Problem, Request, Response, body, client_id, header,
         reply::{self, WithHeader},
     },
 };
@@ -61,7 +63,9 @@ impl Rest {
         mut visitor: Visitor,
     ) -> Result<Response, Problem> {
         let (head, body) = request.into_parts();
-        let input = Input::Rest(parameters, body::read(body).await?);
+        let body =
+            if entry.operation.is_upload { read_upload(&head.headers, body).await } else { body::read(body).await };
+        let input = Input::Rest(parameters, body?);
         // A body can take long to arrive.
         if visitor.principal.is_revoked() {
             return Err(Problem::new(401, "unauthorized", "Unauthorized"));
@@ -90,4 +94,16 @@ impl Rest {
             Answer::Media(response) => response,
         })
     }
+}
+
+async fn read_upload(headers: &HeaderMap, body: Incoming) -> Result<Bytes, Problem> {
+    let refusal =
+        |status, kind, cause| Problem::new(status, kind, cause).with("errorKind", kind).with("status", &status);
+    let media = header(headers, "content-type").and_then(|value| value.split(';').next()).unwrap_or_default();
+    if !media.trim().eq_ignore_ascii_case("application/octet-stream") {
+        body::discard(body);
+        return Err(refusal(415, "unsupported_media_type", "Content-Type: expected application/octet-stream"));
+    }
+    let bytes = body::read_up_to(body, MAX_UPLOAD_BYTES).await?;
+    bytes.ok_or_else(|| refusal(413, "file_too_large", "the file is larger than 50 MiB"))
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Parser, error::ErrorKind, parser::ValueSource};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind, parser::ValueSource};
 use serde::{Deserialize, Serialize};
 
 use crate::serve::Flags;
@@ -24,15 +24,9 @@ pub(crate) struct GivenFlags {
     pub(super) remembered: Option<Remembered>,
 }
 
-#[derive(Parser)]
-struct Alone {
-    #[command(flatten)]
-    flags: Flags,
-}
-
 impl Remembered {
     pub(super) fn parse(&self) -> Result<Flags, clap::Error> {
-        let mut words = vec!["acpd".to_owned()];
+        let mut words = Vec::new();
         for (flag, values) in self.0.iter().filter(|(flag, _)| *flag != COMMAND) {
             words.extend(values.is_empty().then(|| flag.clone()));
             words.extend(values.iter().map(|value| format!("{flag}={value}")));
@@ -41,7 +35,7 @@ impl Remembered {
             words.push(COMMAND.to_owned());
             words.extend_from_slice(command);
         }
-        let mut flags = Alone::try_parse_from(words)?.flags;
+        let mut flags = Flags::parse(words)?;
         flags.keep_agents = true;
         Ok(flags)
     }
@@ -71,13 +65,14 @@ impl Remembered {
 }
 
 fn values_of(arg: &Arg, matches: &ArgMatches) -> Result<Vec<String>, clap::Error> {
-    let takes_files =
-        arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == "FILE" || name == "PATH"));
+    let takes = |what: &str| arg.get_value_names().is_some_and(|names| names.iter().any(|name| name == what));
+    let takes_files = takes("FILE") || takes("PATH");
     let mut values = Vec::new();
     for value in
         matches.get_raw(arg.get_id().as_str()).into_iter().flatten().filter(|_| arg.get_action().takes_values())
     {
-        let is_program_path = arg.is_positional() && values.is_empty() && value.as_encoded_bytes().contains(&b'/');
+        let is_program = takes("PROGRAM") || (arg.is_positional() && values.is_empty());
+        let is_program_path = is_program && value.as_encoded_bytes().contains(&b'/');
         let value = if takes_files || is_program_path { std::path::absolute(value)?.into() } else { value.to_owned() };
         let not_text = |_| clap::Error::raw(ErrorKind::InvalidUtf8, format!("{}: expected UTF-8", arg.get_id()));
         values.push(value.into_string().map_err(not_text)?);

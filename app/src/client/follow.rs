@@ -117,7 +117,7 @@ impl Follower {
     }
 
     async fn wait_after(&mut self, error: anyhow::Error) -> anyhow::Result<()> {
-        let is_final = error.downcast_ref::<Refused>().is_some_and(|refused| refused.status.is_client_error());
+        let is_final = Refused::is_final(&error);
         if is_final || self.lost_at.zip(self.patience).is_some_and(|(lost_at, patience)| lost_at.elapsed() > patience) {
             return Err(error);
         }

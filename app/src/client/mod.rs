@@ -20,6 +20,7 @@ use crate::{state::Address, token::token_from};
 
 const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(10);
 
+#[derive(Clone)]
 pub(crate) struct Client {
     http: reqwest::Client,
     /// Without a slash at its end.
@@ -75,6 +76,14 @@ impl Client {
         }
         let url = url.as_str().trim_end_matches('/').trim_end_matches("/acp").to_owned();
         Ok(Self { http: builder.build()?, url, token, target: target.clone(), search, address })
+    }
+
+    /// For the daemon inside this process.
+    pub(crate) fn on_socket(socket: &Path, token: String, target: &Target) -> anyhow::Result<Self> {
+        const URL: &str = "http://localhost";
+        let http = acpd_adapters::http_client(&URL.parse()?).unix_socket(socket).build()?;
+        let (url, target) = (URL.to_owned(), target.clone());
+        Ok(Self { http, url, token: Some(token), target, search: Search::OfFolder, address: None })
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
@@ -164,6 +173,11 @@ async fn json<T: DeserializeOwned>(response: Response) -> anyhow::Result<T> {
 }
 
 impl Refused {
+    /// Whether another try would get the same answer.
+    pub(crate) fn is_final(error: &anyhow::Error) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refused| refused.status.is_client_error())
+    }
+
     pub(crate) fn has_code(error: &anyhow::Error, code: &str) -> bool {
         error.downcast_ref::<Self>().is_some_and(|refused| refused.body.get("code") == Some(code))
     }

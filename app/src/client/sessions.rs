@@ -27,7 +27,11 @@ impl SessionRef {
     }
 
     pub(crate) fn route(&self, rest: &str) -> String {
-        format!("/workspaces/{}/session/{}/{rest}", encoded(self.workspace.as_str()), encoded(self.id.as_str()))
+        format!("{}/{rest}", self.own_route())
+    }
+
+    pub(crate) fn own_route(&self) -> String {
+        format!("/workspaces/{}/session/{}", encoded(self.workspace.as_str()), encoded(self.id.as_str()))
     }
 }
 

@@ -10,7 +10,7 @@ use acpd_ports::{RawJson, RawObject};
 use anyhow::{Context, bail, ensure};
 use tokio::sync::mpsc;
 
-use super::printer::text;
+use super::{printer::text, steer};
 use crate::{
     cli::SessionChoice,
     client::{Client, SessionRef, choose, encoded, short_id},
@@ -26,7 +26,8 @@ pub(super) enum Verdict {
 /// The lines that the user types.
 pub(super) struct Keyboard(mpsc::Receiver<String>);
 
-pub(super) async fn settle(choice: SessionChoice, verdict: Verdict) -> anyhow::Result<()> {
+/// `message` then goes to the agent, as `acpd steer` sends it.
+pub(super) async fn settle(choice: SessionChoice, verdict: Verdict, message: Option<String>) -> anyhow::Result<()> {
     let client = Client::for_session(&choice.target, choice.prefix.as_deref())?;
     let sessions = client.candidates(choice.prefix.as_deref()).await?;
     let session = choose(&sessions, choice.prefix.as_deref())?;
@@ -39,7 +40,10 @@ pub(super) async fn settle(choice: SessionChoice, verdict: Verdict) -> anyhow::R
     let done = if matches!(verdict, Verdict::Deny) { "Denied" } else { "Approved" };
     cast(&client, &SessionRef::of(session)?, request, &vote_for(request, verdict)?).await?;
     terminal::note(PLAIN, &format!("{done}: {}", request.title.as_deref().unwrap_or("the request")));
-    Ok(())
+    match message {
+        Some(message) => steer::send(&client, session, &message).await,
+        None => Ok(()),
+    }
 }
 
 /// Options are chosen by kind, and never one that lasts beyond this request.
@@ -103,7 +107,7 @@ impl Keyboard {
     pub(super) async fn ask(&mut self, request: &PendingInteraction) -> Option<Vote> {
         // What was typed before the request was shown is no answer to it.
         while io::stdin().is_terminal() && self.0.try_recv().is_ok() {}
-        if let Some(questions) = &request.questions {
+        if let Some(questions) = request.questions.as_ref().filter(|questions| !questions.is_empty()) {
             let mut answers = Vec::new();
             for question in questions {
                 answers.push(self.answer(question).await?);
@@ -136,8 +140,10 @@ impl Keyboard {
             .map(|option| text(option, "label"))
             .collect();
         list(labels.iter().map(String::as_str));
-        let line = self.read("A number, or your own answer: ").await?;
-        Some(numbered(&line, &labels).cloned().unwrap_or(line))
+        let line =
+            self.read(if labels.is_empty() { "Your answer: " } else { "A number, or your own answer: " }).await?;
+        let chosen: Option<Vec<String>> = line.split(',').map(|part| numbered(part.trim(), &labels).cloned()).collect();
+        Some(chosen.map_or(line, |labels| labels.join(", ")))
     }
 
     async fn read(&mut self, question: &str) -> Option<String> {

@@ -3,33 +3,34 @@
 use std::{
     collections::VecDeque,
     future::pending,
-    io::{self, IsTerminal, Read},
+    io::{self, IsTerminal, Write},
     process::ExitCode,
     time::Duration,
 };
 
 use acpd_core::session::{AcceptedPrompt, PendingInteraction, Vote};
 use acpd_ports::PromptId;
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     choice::{ALLOW_LOSS, RELOAD_FAILED, open_session},
+    message::Message,
     permission::{Keyboard, Verdict, cast, vote_for},
     printer::{Printer, View, show_request, text},
+    setup::{Opened, Oversight},
 };
 use crate::{
-    cli::{Permissions, PromptOptions},
-    client::{Client, Event, Follower, SessionRef, is_not_found},
+    cli::{INTERRUPTED, Permissions, PromptOptions},
+    client::{Client, Event, Follower, Refused, SessionRef, is_not_found},
     terminal::{self, DIM, PLAIN},
 };
 
 /// How long the daemon may be away in the middle of a turn.
-const PATIENCE: Duration = Duration::from_secs(10);
-const INTERRUPTED: u8 = 130;
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
 struct Turn {
     follower: Follower,
@@ -46,18 +47,26 @@ struct Turn {
 
 pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
     let client = Client::for_session(&options.target, options.session.as_deref())?;
-    let words: Vec<&str> = options.text.iter().map(String::as_str).filter(|word| *word != "-").collect();
-    // Stdin is not read unasked beside a text, as a script may leave it open for ever.
-    let is_stdin_free = !words.is_empty() && words.len() == options.text.len();
-    let parts = [words.join(" "), if is_stdin_free { String::new() } else { read_stdin()? }];
-    let text = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n");
-    ensure!(!text.trim().is_empty(), "the prompt is empty; give it as an argument or on stdin");
-    let (session, handle) = open_session(&client, &options).await?;
+    let message = Message::read(&options.message)?;
+    let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+    let permissions = options.permissions.unwrap_or(if is_attended { Permissions::Ask } else { Permissions::Wait });
+    let (opened, handle) = open_session(&client, &options).await?;
+    let blocks = set_up(&client, &opened, &message, &options, permissions).await?;
+    let (session, is_stdin_free) = (opened.session, message.is_stdin_free);
 
     let mut interrupts = signal(SignalKind::interrupt())?;
-    let body = json!({ "prompt": [{ "type": "text", "text": text }], "allowContextLoss": options.allow_context_loss });
+    if options.interrupt {
+        client.call(Method::POST, &session.route("cancel")).await?;
+    }
+    let body = json!({ "prompt": blocks, "allowContextLoss": options.allow_context_loss });
     let accepted: AcceptedPrompt = client.post(&session.route("prompt"), &body).await?;
-    let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+    if options.detach {
+        if options.permissions.is_some_and(|permissions| permissions != Permissions::Wait) {
+            terminal::note(PLAIN, "With --detach nobody answers here: a request waits for `acpd approve`.");
+        }
+        writeln!(io::stdout(), "{}", terminal::tame(session.id.as_str()))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut turn = Turn {
         follower: Follower::new(
             client,
@@ -68,7 +77,7 @@ pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
         session,
         handle,
         prompt: accepted.prompt_id,
-        permissions: options.permissions.unwrap_or(if is_attended { Permissions::Ask } else { Permissions::Wait }),
+        permissions,
         printer: Printer::new(if options.json { View::Json } else { View::Answer }),
         shows_json: options.json,
         questions: VecDeque::new(),
@@ -102,6 +111,7 @@ pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
                 }
             }
             vote = answer => {
+                asking = None;
                 if let Some(request) = turn.questions.pop_front() {
                     turn.answer(&request, vote).await?;
                 }
@@ -114,6 +124,24 @@ pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
             }
         }
     }
+}
+
+/// A session that this command has created for nothing is closed again.
+async fn set_up(
+    client: &Client,
+    opened: &Opened,
+    message: &Message,
+    options: &PromptOptions,
+    permissions: Permissions,
+) -> anyhow::Result<Vec<Value>> {
+    let is_overseen = matches!(permissions, Permissions::Ask | Permissions::Deny);
+    let oversight = if is_overseen { Oversight::Wanted } else { Oversight::Indifferent };
+    let blocks = opened.set_up(client, message, &options.settings, oversight).await;
+    if blocks.is_err() && options.new && options.worktree.is_none() {
+        // The first failure is the one to tell.
+        drop(client.call(Method::DELETE, &opened.session.own_route()).await);
+    }
+    blocks
 }
 
 impl Turn {
@@ -144,6 +172,8 @@ impl Turn {
 
     async fn meet(&mut self, request: PendingInteraction) -> anyhow::Result<()> {
         match self.permissions {
+            // A question is no approval, even if it has nothing to fill in.
+            Permissions::Allow if request.questions.is_some() => self.answer(&request, None).await,
             Permissions::Allow => self.answer(&request, vote_for(&request, Verdict::Allow(Vec::new())).ok()).await,
             Permissions::Deny => self.answer(&request, vote_for(&request, Verdict::Deny).ok()).await,
             Permissions::Wait => self.answer(&request, None).await,
@@ -158,9 +188,14 @@ impl Turn {
     }
 
     /// With no vote, or no right to cast one, the request is left to another client.
-    async fn answer(&self, request: &PendingInteraction, vote: Option<Vote>) -> anyhow::Result<()> {
+    async fn answer(&mut self, request: &PendingInteraction, vote: Option<Vote>) -> anyhow::Result<()> {
         if let Some(vote) = vote {
             match cast(&self.follower.client, &self.session, request, &vote).await {
+                Err(error) if Refused::has_code(&error, "invalid_answer") => {
+                    terminal::fail(&format!("{error:#}"));
+                    self.questions.push_front(request.clone());
+                    return Ok(());
+                }
                 Err(error) if !is_not_found(&error) => terminal::fail(&format!("{error:#}")),
                 _ => return Ok(()),
             }
@@ -187,13 +222,4 @@ impl Turn {
             .await
             .map(drop)
     }
-}
-
-fn read_stdin() -> io::Result<String> {
-    if io::stdin().is_terminal() {
-        terminal::note(DIM, "Type the prompt, and end it with Ctrl-D.");
-    }
-    let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.trim_end().to_owned())
 }

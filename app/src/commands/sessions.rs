@@ -1,4 +1,4 @@
-//! `ls`, `watch`, `cancel` and `rm`.
+//! `ls`, `watch`, `cancel`, `close` and `rm`.
 
 use std::{
     io::{self, Write},
@@ -60,11 +60,17 @@ fn print<const N: usize>(
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct History {
+pub(super) struct History {
     compacted_replay: Vec<RawJson>,
     live_journal: Vec<RawJson>,
     last_event_id: u64,
     event_epoch: Epoch,
+}
+
+impl History {
+    pub(super) fn into_events(self) -> impl Iterator<Item = Event> {
+        self.compacted_replay.into_iter().chain(self.live_journal).filter_map(|json| Event::parse(json.into()))
+    }
 }
 
 pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Result<()> {
@@ -77,12 +83,11 @@ pub(super) async fn watch(choice: SessionChoice, as_json: bool) -> anyhow::Resul
         // A script gets every event, not the compacted ones.
         history = History { compacted_replay: Vec::new(), live_journal: Vec::new(), last_event_id: 0, ..history };
     }
-    for event in
-        history.compacted_replay.into_iter().chain(history.live_journal).filter_map(|json| Event::parse(json.into()))
-    {
+    let position = (history.last_event_id, history.event_epoch.clone());
+    for event in history.into_events() {
         printer.print(&event, &session.pending_interactions)?;
     }
-    let mut follower = Follower::new(client, located, (history.last_event_id, history.event_epoch), None);
+    let mut follower = Follower::new(client, located, position, None);
     while let Some(event) = follower.next().await? {
         // The event alone will do if the daemon has just gone.
         let request = follower.open_request(&event).await.unwrap_or_default();
@@ -109,6 +114,16 @@ pub(super) async fn cancel(choice: SessionChoice) -> anyhow::Result<()> {
         let id = short_id(&sessions, &other.session_id);
         terminal::note(PLAIN, &format!("One is running in {id}; `acpd cancel {id}` ends it."));
     }
+    Ok(())
+}
+
+pub(super) async fn close(choice: SessionChoice) -> anyhow::Result<()> {
+    let client = Client::for_session(&choice.target, choice.prefix.as_deref())?;
+    let session = client.session(choice.prefix.as_deref()).await?;
+    if session.is_live {
+        client.call(Method::DELETE, &SessionRef::of(&session)?.own_route()).await?;
+    }
+    terminal::note(PLAIN, &format!("The session {} is closed.", session.session_id));
     Ok(())
 }
 

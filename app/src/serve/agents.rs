@@ -193,7 +193,9 @@ impl Agent {
             ignores_qwen_folder: context.map(|_| self.name().to_owned()),
             user_folder,
         };
-        Ok(AgentProfile::new(self.name().into(), layout))
+        let mut profile = AgentProfile::new(self.name().into(), layout);
+        profile.mode = self.table.mode.clone();
+        Ok(profile)
     }
 
     /// Only the program is shown, as the arguments may hold a key.

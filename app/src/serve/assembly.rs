@@ -11,7 +11,7 @@ use acpd::Daemon;
 use acpd_adapters::{DaemonServices, Metrics, RandomIds, SqliteStore, SystemClock};
 use acpd_core::{
     access::{Access, Principal},
-    daemon::{DaemonPorts, View, Workspaces},
+    daemon::{DaemonPorts, View, WorkspaceSettings, Workspaces},
 };
 use acpd_ports::{HostInfo, Role, WorkspaceRegistry};
 use tokio::net::TcpListener;
@@ -42,6 +42,16 @@ pub(crate) struct Assembled {
     pub warnings: Vec<String>,
 }
 
+/// What a daemon's services are made of, whatever it listens on.
+pub(super) struct Parts {
+    pub provider: Provider,
+    pub registry: Arc<dyn WorkspaceRegistry>,
+    /// It has the named tokens.
+    pub store: SqliteStore,
+    pub settings: WorkspaceSettings,
+    pub token: Option<String>,
+}
+
 /// `store` is that of `home`. No agent is started.
 pub(crate) async fn assemble(
     config: Config,
@@ -50,19 +60,14 @@ pub(crate) async fn assemble(
     home: Home,
 ) -> anyhow::Result<Assembled> {
     let Config { token, http, retention, mut settings, machine, mut warnings } = config;
-    if let Some(sandbox) = &machine.sandbox {
-        let mut roots = Vec::from_iter(store.registrations().await?.into_iter().map(|registration| registration.root));
+    let mut roots = Vec::new();
+    if machine.sandbox.is_some() {
+        roots.extend(store.registrations().await?.into_iter().map(|registration| registration.root));
         if let Home::Background { newcomer } = &home {
             roots.extend(newcomer.clone());
         }
-        machine.check_workspaces(&roots)?;
-        sandbox.try_out().map_err(anyhow::Error::msg)?;
     }
-    if machine.sandbox.is_some() || machine.keeping.is_some() {
-        // What the daemon has inherited must neither enter a sandbox nor outlive the daemon.
-        close_fds::set_fds_cloexec(3, &[]);
-    }
-    let (state_root, has_sandbox) = (&machine.state_root.clone(), machine.sandbox.is_some());
+    machine.prepare(&roots)?;
     let bound = listener.local_addr()?;
     let url_of = |address| format!("{}://{address}{}", http.scheme(), http.base_path);
     let (url, is_background) = (url_of(bound), matches!(home, Home::Background { .. }));
@@ -74,6 +79,9 @@ pub(crate) async fn assemble(
         bound: Some(bound),
         public_host: http.allowed_hosts.first().cloned(),
     };
+    if settings.notices.console_url.is_empty() {
+        settings.notices.console_url = address.url.clone();
+    }
     let (fixed, primary) = match home {
         Home::Primary { workspaces, state } => {
             let primary = Primary { root: workspaces[0].clone(), state, store: store.clone() };
@@ -82,22 +90,32 @@ pub(crate) async fn assemble(
         Home::Background { .. } => (Vec::new(), None),
     };
     for agent in &machine.agents {
+        let state_root = &machine.state_root;
         let missing = agent.launcher(fixed.first().unwrap_or(state_root), state_root).agent_program().err();
         warnings.extend(missing.map(|cause| format!("the agent cannot start: {cause}")));
     }
-
-    let (store, clock, ids) = (Arc::new(store), Arc::new(SystemClock), Arc::new(RandomIds));
-    let metrics = Arc::new(Metrics::default());
-    let provider = Arc::new(Provider::new(machine, address.clone(), primary));
-    settings.state_folder = Some(state_root.to_owned());
-    let ports = DaemonPorts::new(provider, store.clone(), clock.clone(), ids.clone(), metrics.clone());
-    let workspaces = Workspaces::start(ports, settings, &fixed).await?;
-    let view = workspaces.view(&Principal::anonymous(Role::Admin));
-    let access = Access::load(token.as_deref(), store.clone(), clock, ids).await?.with_audit(store);
-    let mut services = DaemonServices::new(workspaces, access, metrics);
+    let provider = Provider::new(machine, Some(address.clone()), primary);
+    let registry = Arc::new(store.clone());
+    let mut services = Parts { provider, registry, store, settings, token }.start(&fixed).await?;
     services.is_in_background = is_background;
-    services.has_sandbox = has_sandbox;
+    let view = services.workspaces.view(&Principal::anonymous(Role::Admin));
     Ok(Assembled { daemon: Daemon::serving(listener, services, http, retention)?, view, address, url, warnings })
+}
+
+impl Parts {
+    /// `fixed` are the workspaces that cannot be removed.
+    pub(super) async fn start(self, fixed: &[PathBuf]) -> anyhow::Result<DaemonServices> {
+        let Self { provider, registry, store, mut settings, token } = self;
+        let (store, clock, ids) = (Arc::new(store), Arc::new(SystemClock), Arc::new(RandomIds));
+        let (metrics, has_sandbox) = (Arc::new(Metrics::default()), provider.machine.sandbox.is_some());
+        settings.state_folder = Some(provider.machine.state_root.clone());
+        let ports = DaemonPorts::new(Arc::new(provider), registry, clock.clone(), ids.clone(), metrics.clone());
+        let workspaces = Workspaces::start(ports, settings, fixed).await?;
+        let access = Access::load(token.as_deref(), store.clone(), clock, ids).await?.with_audit(store);
+        let mut services = DaemonServices::new(workspaces, access, metrics);
+        services.has_sandbox = has_sandbox;
+        Ok(services)
+    }
 }
 
 pub(crate) async fn listen(hostname: &str, port: u16) -> anyhow::Result<TcpListener> {

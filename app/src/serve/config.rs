@@ -43,6 +43,8 @@ impl Config {
         let mut profiles = agents.iter().map(|agent| agent.profile(&home, flags.context_file.as_deref()));
         let mut settings = WorkspaceSettings::new(profiles.next().context("there is no agent")??);
         settings.other_agents = profiles.collect::<Result<_, _>>()?;
+        settings.default_agent.mode = flags.mode.clone().or(settings.default_agent.mode);
+        settings.notices = flags.notices.settings(&mut warnings)?;
         settings.limits = Arc::new(limits(&flags.limits));
         settings.auth_providers = providers(&flags.auth_provider, &home, &mut warnings)?;
         if let Some(file) = &flags.permission_rules {
@@ -75,6 +77,7 @@ impl Config {
             home,
             agents,
             checkpoint_bytes,
+            notify_programs: flags.notices.programs().collect(),
         };
         Ok(Self { token, http, retention, settings, machine, warnings })
     }

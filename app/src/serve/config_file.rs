@@ -23,6 +23,7 @@ pub(super) struct AgentTable {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub context_file: Option<String>,
+    pub mode: Option<String>,
 }
 
 /// What is wrong, and at which bytes.
@@ -81,11 +82,9 @@ fn agent_of((name, table): Member<'_>, is_known: fn(&str) -> bool) -> Result<Age
         match &**key.get_ref() {
             "command" => (agent.program, agent.args) = command_of(value)?,
             "env" => agent.env = table_of(value, "env")?.into_iter().map(variable_of).collect::<Result<_, _>>()?,
-            "context_file" => {
-                let name = Some(text_of(value, "context_file")?).filter(|name| !name.is_empty());
-                agent.context_file = Some(name.ok_or_else(|| expected(value, "context_file", "a file's name"))?);
-            }
-            _ => return Err(unknown(key, "command, env or context_file")),
+            "context_file" => agent.context_file = Some(name_of(value, "context_file")?),
+            "mode" => agent.mode = Some(name_of(value, "mode")?),
+            _ => return Err(unknown(key, "command, env, context_file or mode")),
         }
     }
     if agent.program.is_none() && !is_known(&agent.name) {
@@ -117,6 +116,10 @@ fn table_of<'a>(value: &'a Spanned<DeValue<'a>>, what: &str) -> Result<Vec<Membe
 fn text_of(value: &Spanned<DeValue<'_>>, what: &str) -> Result<String, Flaw> {
     let text = value.get_ref().as_str().filter(|text| !text.contains('\0'));
     text.map(str::to_owned).ok_or_else(|| expected(value, what, "a string in quotes"))
+}
+
+fn name_of(value: &Spanned<DeValue<'_>>, what: &str) -> Result<String, Flaw> {
+    Some(text_of(value, what)?).filter(|name| !name.is_empty()).ok_or_else(|| expected(value, what, "a name"))
 }
 
 fn in_order<'a>(table: &'a DeTable<'a>) -> Vec<Member<'a>> {

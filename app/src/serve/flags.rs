@@ -2,8 +2,10 @@
 
 use std::{ffi::OsString, num::NonZeroU64, path::PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::{Args, Parser, ValueEnum};
 use reqwest::Url;
+
+use super::notices::NoticeFlags;
 
 pub(crate) const EXAMPLES: &str = "Examples:
   acpd serve                         The known agents on PATH, else the demo
@@ -36,6 +38,9 @@ pub(crate) struct Flags {
     /// Where sessions and the audit trail are kept [default: ~/.local/state/acpd]
     #[arg(long, value_name = "DIR", env = "ACPD_STATE_DIR")]
     pub state_dir: Option<PathBuf>,
+    /// The mode of the default agent's new sessions [default: the agent's own]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub(super) mode: Option<String>,
     /// The file for init and memory [default: the one that the agent reads]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(super) context_file: Option<String>,
@@ -70,6 +75,8 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
     #[command(flatten)]
+    pub(super) notices: NoticeFlags,
+    #[command(flatten)]
     pub(super) sandbox: SandboxFlags,
     #[command(flatten)]
     pub network: NetworkFlags,
@@ -77,7 +84,7 @@ pub(crate) struct Flags {
     pub(super) limits: LimitFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Sandbox")]
 pub(crate) struct SandboxFlags {
     /// Let agents write only in their workspace, and hide the rest of the home folder; it needs bubblewrap
@@ -168,6 +175,19 @@ pub(super) struct LimitFlags {
 pub(crate) enum LogFormat {
     Text,
     Json,
+}
+
+impl Flags {
+    /// `words` are a command line without its program.
+    pub(crate) fn parse(words: impl IntoIterator<Item = String>) -> Result<Self, clap::Error> {
+        #[derive(Parser)]
+        #[command(no_binary_name = true)]
+        struct Alone {
+            #[command(flatten)]
+            flags: Flags,
+        }
+        Ok(Alone::try_parse_from(words)?.flags)
+    }
 }
 
 fn origin(text: &str) -> Result<String, &'static str> {

@@ -22,6 +22,8 @@ pub(super) struct Machine {
     pub keeping: Option<Keeping>,
     /// `None` if checkpoints are off.
     pub checkpoint_bytes: Option<u64>,
+    /// They run outside the sandbox.
+    pub notify_programs: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,12 +36,35 @@ impl Machine {
     /// Refuses a workspace that the sandbox cannot confine.
     pub(super) fn admit(&self, root: &Path) -> Result<(), String> {
         let Some(sandbox) = &self.sandbox else { return Ok(()) };
+        let is_inside = |program: &&PathBuf| {
+            program.is_absolute()
+                && (program.starts_with(root) || state::real_path(program).is_ok_and(|real| real.starts_with(root)))
+        };
+        if let Some(program) = self.notify_programs.iter().find(is_inside) {
+            return Err(format!(
+                "--notify-command: a confined agent could rewrite {}; move it out of the workspace",
+                program.display()
+            ));
+        }
         let own = self.agents.iter().flat_map(|agent| agent.own_paths(&self.home, root, &self.state_of(root)).folders);
         sandbox.admit(root, own.chain([self.worktrees_root.clone()]))
     }
 
     pub(super) fn check_workspaces(&self, roots: &[PathBuf]) -> anyhow::Result<()> {
         roots.iter().try_for_each(|root| self.admit(root)).map_err(anyhow::Error::msg)
+    }
+
+    /// Fails unless agents can be started in `roots` as they should be.
+    pub(super) fn prepare(&self, roots: &[PathBuf]) -> anyhow::Result<()> {
+        if let Some(sandbox) = &self.sandbox {
+            self.check_workspaces(roots)?;
+            sandbox.try_out().map_err(anyhow::Error::msg)?;
+        }
+        if self.sandbox.is_some() || self.keeping.is_some() {
+            // What the daemon has inherited must neither enter a sandbox nor outlive the daemon.
+            close_fds::set_fds_cloexec(3, &[]);
+        }
+        Ok(())
     }
 
     /// The bare command.

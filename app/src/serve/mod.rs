@@ -6,6 +6,8 @@ mod config;
 mod config_file;
 mod flags;
 mod machine;
+mod notices;
+mod private;
 mod process;
 mod provider;
 
@@ -19,6 +21,7 @@ pub(crate) use assembly::{Assembled, Home, assemble, listen};
 pub(crate) use config::Config;
 use flags::LogFormat;
 pub(crate) use flags::{EXAMPLES, Flags, ServeArgs};
+pub(crate) use private::{PrivateDaemon, PrivateFlags};
 pub(crate) use process::{prepare as prepare_process, return_large_buffers};
 pub(crate) use provider::open_store;
 

@@ -18,14 +18,15 @@ pub(crate) fn prepare<W>(format: LogFormat, log: W) -> io::Result<impl Future<Ou
 where
     W: for<'a> MakeWriter<'a> + Send + Sync + 'static,
 {
-    start_log(format, log);
+    start_log(format, Level::INFO, log);
     return_large_buffers();
     allow_more_descriptors();
     stop_signal()
 }
 
-fn start_log(format: LogFormat, log: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
-    let level = if std::env::var("ACPD_LOG").is_ok_and(|level| level == "debug") { Level::DEBUG } else { Level::INFO };
+/// `usual` is the level unless `ACPD_LOG` asks for more.
+pub(super) fn start_log(format: LogFormat, usual: Level, log: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
+    let level = if std::env::var("ACPD_LOG").is_ok_and(|level| level == "debug") { Level::DEBUG } else { usual };
     let registry = tracing_subscriber::registry().with(Targets::new().with_target("acpd", level));
     let layer = tracing_subscriber::fmt::layer().with_writer(log).with_target(false).log_internal_errors(false);
     match format {

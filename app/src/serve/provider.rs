@@ -6,7 +6,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use acpd_adapters::{ConfinedFileSystems, GitProgram, GitWorktrees, SqliteCheckpoints, SqliteStore};
+use acpd_adapters::{
+    ConfinedFileSystems, GitProgram, GitWorktrees, SqliteCheckpoints, SqliteIndex, SqliteNotices, SqliteStore,
+};
 use acpd_ports::{
     AgentLauncher, AgentName, ClaimError, FileSystemFactory, HostInfo, WorkspaceAdapters, WorkspaceClaim,
     WorkspaceFileSystem, WorkspaceProvider,
@@ -18,8 +20,9 @@ use super::machine::Machine;
 use crate::state::{self, Address, StateFolder};
 
 pub(super) struct Provider {
-    machine: Arc<Machine>,
-    address: Address,
+    pub machine: Arc<Machine>,
+    /// `None` for a daemon that no other command can reach.
+    address: Option<Address>,
     /// The primary workspace, which was taken before the daemon had an address.
     primary: Mutex<Option<Primary>>,
 }
@@ -47,7 +50,7 @@ struct Held {
 }
 
 impl Provider {
-    pub(super) fn new(machine: Machine, address: Address, primary: Option<Primary>) -> Self {
+    pub(super) fn new(machine: Machine, address: Option<Address>, primary: Option<Primary>) -> Self {
         Self { machine: Arc::new(machine), address, primary: Mutex::new(primary) }
     }
 }
@@ -73,7 +76,7 @@ impl WorkspaceProvider for Provider {
             Some(Primary { state, store, .. }) => (state, Some(store)),
             None => (StateFolder::lock_workspace(&self.machine.state_root, root)?, None),
         };
-        if let Err(error) = state.announce(&self.address) {
+        if let Some(Err(error)) = self.address.as_ref().map(|address| state.announce(address)) {
             tracing::warn!("commands will need --url, as the daemon's address cannot be saved: {error}");
         }
         let journal = state.journal();
@@ -114,6 +117,8 @@ impl WorkspaceClaim for Claim {
         let mut adapters = WorkspaceAdapters::new(store.clone(), store, filesystems, git);
         adapters.worktrees = Some(Arc::new(GitWorktrees::new(self.root.clone(), worktrees)));
         adapters.kept_agents = Some(Arc::new(self.machine.keepers(&self.root)));
+        adapters.index = Some(Arc::new(SqliteIndex::new(self.journal.with_file_name("index.sqlite"))));
+        adapters.notices = Some(Arc::new(SqliteNotices::new(self.journal.with_file_name("notices.sqlite"))));
         if let Some(max_bytes) = *checkpoint_bytes {
             let (file, own_folders) =
                 (self.journal.with_file_name("checkpoints.sqlite"), vec![private.clone(), worktrees_root.clone()]);

@@ -14,6 +14,7 @@ mod registry;
 mod sessions;
 mod slot;
 mod upkeep;
+mod usage;
 mod view;
 
 pub use error::DaemonError;
@@ -23,6 +24,7 @@ pub use plan::{AgentProfile, DaemonPorts, WorkspaceSettings};
 pub use registry::{Addition, Removal, Workspaces};
 pub use sessions::SessionFilter;
 pub use slot::Need;
+pub use usage::{Grouping, UsageReport, UsageRow};
 pub use view::View;
 
 type Result<T> = std::result::Result<T, DaemonError>;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Gate, GatePorts, Trust,
-    session::{AcpSessionBridge, Roots, SessionPorts, Surroundings},
+    session::{AcpSessionBridge, FollowerPorts, Roots, SessionPorts, Surroundings},
     workspace::{AgentFileLayout, DaemonWorkspaceService, WorkspacePorts},
 };
 
@@ -43,12 +43,25 @@ impl Open {
         adapters: WorkspaceAdapters,
     ) -> Self {
         let Plan { ports, settings, neighbours, changes } = plan;
-        let WorkspaceAdapters { journal, audit, filesystems, git, worktrees, checkpoints, kept_agents, .. } = adapters;
+        let WorkspaceAdapters {
+            journal,
+            audit,
+            filesystems,
+            git,
+            worktrees,
+            checkpoints,
+            kept_agents,
+            index,
+            notices,
+            ..
+        } = adapters;
         let gate =
             Gate::new(GatePorts { filesystems, audit, clock: ports.clock.clone() }, trust, settings.new_file_mode);
         let surroundings = Surroundings {
             agents: settings.agents().map(|agent| (agent.name.clone(), claim.launcher(&agent.name))).collect(),
+            default_modes: settings.agents().map(|agent| agent.mode.clone()).collect(),
             kept_agents,
+            followers: FollowerPorts { index, notices: notices.map(|queue| (queue, settings.notices.clone())) },
             limits: settings.limits.clone(),
             rules: settings.rules.clone(),
             neighbours: neighbours.clone(),
@@ -63,7 +76,7 @@ impl Open {
             telemetry: ports.telemetry.clone(),
         };
         let bridge = AcpSessionBridge::among(surroundings, session_ports, gate.clone(), root.clone());
-        let parts_for = |AgentProfile { name, layout }: &AgentProfile| {
+        let parts_for = |AgentProfile { name, layout, .. }: &AgentProfile| {
             let sessions = Arc::new(bridge.for_agent(name.as_str()).expect("the bridge has every agent"));
             let workspace_ports = WorkspacePorts {
                 events: sessions.clone(),

@@ -39,6 +39,9 @@ pub struct AgentEntry {
     pub running: bool,
     /// Null if that depends on settings which cannot be read.
     pub context_file: Option<String>,
+    /// The mode that its new sessions are given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
     /// Why its program cannot be run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -80,15 +83,22 @@ impl View {
         };
         let mut entries = Vec::new();
         for (index, name) in self.registry.agents.iter().enumerate() {
-            let mut entry =
-                AgentEntry { name: name.clone(), default: index == 0, running: false, context_file: None, error: None };
+            let profile = self.registry.plan.as_ref().and_then(|plan| plan.settings.agents().nth(index));
+            let mode = profile.and_then(|profile| profile.mode.clone());
+            let mut entry = AgentEntry {
+                name: name.clone(),
+                default: index == 0,
+                running: false,
+                context_file: None,
+                mode,
+                error: None,
+            };
             if let Ok(site) = site.clone().and_then(|site| site.for_agent(Some(name.as_str()))) {
                 entry.running = site.workspace.is_agent_running();
                 entry.context_file = site.workspace.context_file(&ctx).await.ok();
                 entry.error = site.workspace.host().agent_program().err();
             } else if let Some(plan) = &self.registry.plan {
-                entry.context_file =
-                    plan.settings.agents().nth(index).and_then(|agent| agent.layout.context_file.clone());
+                entry.context_file = profile.and_then(|profile| profile.layout.context_file.clone());
                 entry.error = plan.ports.provider.host_of(name, &slot.root).agent_program().err();
             }
             entries.push(entry);

@@ -6,7 +6,7 @@ use acpd_ports::{AgentName, Clock, IdSource, Telemetry, WorkspaceProvider, Works
 use tokio::sync::watch;
 
 use crate::{
-    session::{Neighbours, PermissionRules, SessionLimits},
+    session::{Neighbours, NoticeSettings, PermissionRules, SessionLimits},
     workspace::{AgentFileLayout, AuthProvider},
 };
 
@@ -31,6 +31,7 @@ pub struct WorkspaceSettings {
     pub new_file_mode: u32,
     /// A real path. No workspace may be added in it.
     pub state_folder: Option<PathBuf>,
+    pub notices: NoticeSettings,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +40,8 @@ pub struct AgentProfile {
     pub name: AgentName,
     /// A relative `global_context_folder` starts at the workspace, as the agent does.
     pub layout: AgentFileLayout,
+    /// Of each new session that is given none.
+    pub mode: Option<String>,
 }
 
 pub(super) struct Plan {
@@ -71,6 +74,7 @@ impl WorkspaceSettings {
             auth_providers: Vec::new(),
             new_file_mode: 0o666,
             state_folder: None,
+            notices: NoticeSettings::default(),
         }
     }
 
@@ -81,6 +85,6 @@ impl WorkspaceSettings {
 
 impl AgentProfile {
     pub fn new(name: AgentName, layout: AgentFileLayout) -> Self {
-        Self { name, layout }
+        Self { name, layout, mode: None }
     }
 }

@@ -63,4 +63,8 @@ pub enum SessionError {
     AgentMismatch(String),
     #[error(transparent)]
     Change(#[from] ChangeError),
+    #[error("{0}")]
+    InvalidAnswer(String),
+    #[error("this daemon keeps no index of its history")]
+    NoIndex,
 }

@@ -23,7 +23,7 @@ pub(super) enum Input {
         generation: Generation,
         answers: Vec<(Setting, Result<RawObject, AgentError>)>,
     },
-    /// The agent's input has no room for this prompt.
+    /// The agent's input has no room for this prompt or message.
     Unsent(PromptId),
     /// Close, even if the journal cannot record that.
     Discard(Completion),

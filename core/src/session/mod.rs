@@ -14,6 +14,8 @@ mod driver;
 mod error;
 mod feed;
 mod fold;
+mod followers;
+mod form;
 mod history;
 mod limits;
 mod machine;
@@ -31,6 +33,8 @@ pub use bridge::*;
 pub use error::SessionError;
 pub use feed::{Delivery, Standing, Subscription};
 pub use fold::{Change, Fold, Item, ItemBody, Speaker, block_text};
+pub(crate) use followers::FollowerPorts;
+pub use followers::NoticeSettings;
 pub use history::{
     Conversation, ConversationHeading, Direction, ItemReader, Message, MessageBody, Snapshot, TextMessage, TextPart,
     TranscriptEvent, TranscriptPage, TranscriptRequest, TurnState, TurnStatus,

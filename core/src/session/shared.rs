@@ -3,13 +3,14 @@
 use std::{
     collections::HashMap,
     path::Path,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock, Weak},
 };
 
 use acpd_ports::{
     AgentLauncher, AgentName, Clock, EventJournal, IdSource, KeptAgents, SessionDetails, SessionId, Telemetry,
     WorkspaceId, WorkspaceRequestContext,
 };
+use async_trait::async_trait;
 use tokio::{
     sync::{OnceCell, Semaphore, watch},
     time::Instant,
@@ -19,6 +20,7 @@ use super::{
     PermissionRules, SessionError, SessionLimits,
     agent::{AgentPool, Held, Recall},
     feed::Feed,
+    followers::{Followers, Horizon},
     machine::{ContextLoss, Moment, Session, SessionSummary},
     mailbox::{AttachWish, Mailbox},
     neighbours::Neighbours,
@@ -48,6 +50,9 @@ pub(super) struct Shared {
     pub rules: Arc<PermissionRules>,
     pub agents: AgentPool,
     pub kept_agents: Option<Arc<dyn KeptAgents>>,
+    /// The mode of each agent's new sessions, by the agent's place in the pool.
+    pub default_modes: Vec<Option<String>>,
+    pub followers: Followers,
     pub neighbours: Neighbours,
     pub roots: Roots,
     pub limits: Arc<SessionLimits>,
@@ -151,5 +156,13 @@ impl Shared {
 
     pub(super) fn is_shutting_down(&self) -> bool {
         self.ending.get().is_some()
+    }
+}
+
+#[async_trait]
+impl Horizon for Weak<Shared> {
+    async fn before_running_turn(&self, session: &SessionId) -> Option<u64> {
+        let handle = lock(&self.upgrade()?.live).get(session).cloned()?;
+        handle.run(|session| Ok(session.last_event_before_turn())).await.ok()
     }
 }

@@ -12,6 +12,7 @@ mod memory;
 mod service;
 mod shared;
 mod status;
+mod upload;
 
 pub use agents::*;
 pub use auth::*;
@@ -23,6 +24,7 @@ pub use memory::*;
 pub use service::*;
 pub use shared::{AgentFileLayout, Scope, WorkspacePorts};
 pub use status::*;
+pub use upload::{MAX_UPLOAD_BYTES, Uploaded};
 
 pub use crate::files::{LineEnding, TextFormat, TextWindow};
 

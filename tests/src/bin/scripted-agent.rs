@@ -1,6 +1,7 @@
 //! A plain ACP agent that does what its prompt says. A prompt is a JSON list of [`Step`]s; other text is echoed.
 //!
-//! While its folder has a file `refusal`, it answers a resume with that error.
+//! While its folder has a file `refusal`, it answers a resume with that error. With `STEERING` set, it takes a message
+//! in the middle of a turn, and says it.
 
 use std::{
     collections::HashMap,
@@ -69,7 +70,7 @@ async fn main() -> anyhow::Result<()> {
             None => wake(id.as_str().unwrap_or_default(), message.clone()),
             Some("session/cancel") => wake(&session, Value::Null),
             Some("initialize") => send(
-                json!({ "id": id, "result": { "protocolVersion": 1, "agentCapabilities": { "sessionCapabilities": { "resume": {} } } } }),
+                json!({ "id": id, "result": { "protocolVersion": 1, "agentCapabilities": { "sessionCapabilities": { "resume": {} } }, "_meta": { "steering": { "supported": std::env::var("STEERING").is_ok() } } } }),
             ),
             Some("session/new") => send(
                 json!({ "id": id, "result": { "sessionId": format!("{:016x}", fastrand::u64(..)), "modes": modes } }),
@@ -81,6 +82,10 @@ async fn main() -> anyhow::Result<()> {
             Some("session/set_mode") => {
                 *MODE.lock().expect("one thread") = message["params"]["modeId"].clone();
                 send(json!({ "id": id, "result": {} }));
+            }
+            Some("_session/steering") => {
+                run(&session, vec![Step::Say(format!("steered: {}", message["params"]["prompt"][0]["text"]))]).await;
+                send(json!({ "id": id, "result": { "outcome": "injected" } }));
             }
             Some("session/prompt") => {
                 let text = message["params"]["prompt"][0]["text"].as_str().unwrap_or_default();

@@ -126,3 +126,16 @@ async fn a_folder_that_is_swapped_for_a_link_never_leads_out() {
         ("outside", 1)
     );
 }
+
+#[tokio::test]
+async fn an_upload_never_replaces_a_file() {
+    let daemon = Setup::default().file("in/a.png", "mine").start().await;
+    let upload = async |path: &str, media: &str| {
+        let request = daemon.request("POST", &format!("/file/upload?path={path}")).header("content-type", media);
+        acpd_tests::Client::send(request.body("theirs")).await
+    };
+    assert_eq!(upload("in/a.png", "application/octet-stream").await.text_at("path"), "in/a (1).png");
+    assert_eq!(["in/a.png", "in/a (1).png"].map(|path| daemon.setup.read(path).unwrap()), ["mine", "theirs"]);
+    assert_eq!(upload("../b", "application/octet-stream").await.refusal(), (400, "path_outside_workspace"));
+    assert_eq!(upload("b", "text/plain").await.status, 415);
+}

@@ -30,6 +30,22 @@ pub(super) fn open(file: &Path) -> Result<Connection> {
     Ok(db)
 }
 
+/// While it lives, the indexes of a large tree stay in memory. Without it all works too, but more slowly.
+pub(super) struct LargeCache<'a>(&'a Connection);
+
+impl<'a> LargeCache<'a> {
+    pub(super) fn on(db: &'a Connection) -> Self {
+        drop(db.execute_batch("PRAGMA cache_size = -40000"));
+        Self(db)
+    }
+}
+
+impl Drop for LargeCache<'_> {
+    fn drop(&mut self) {
+        drop(self.0.execute_batch("PRAGMA cache_size = -2000; PRAGMA shrink_memory"));
+    }
+}
+
 /// Brings all to the disk, and gives back the space of the log.
 pub(super) fn settle(db: &Connection) -> Result<()> {
     Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)

@@ -21,9 +21,11 @@ use super::{
 };
 use crate::sync::lock;
 
-/// Of one transaction, so that other roots get their turn, and memory stays flat.
-const BATCH_BYTES: usize = 8 << 20;
-const BATCH_FILES: usize = 2000;
+/// Of one transaction, so that other roots get their turn, and memory stays flat. Each rewrites most pages of the
+/// indexes by hash, so they must be few.
+const BATCH_BYTES: usize = 16 << 20;
+const BATCH_FILES: usize = 20_000;
+const LARGE_BATCH_FILES: usize = 2000;
 /// Above it, the log is not left to take the space a second time.
 const LARGE_BYTES: usize = 1 << 20;
 /// A tree this many times larger than the store is not even tried.
@@ -87,7 +89,7 @@ impl Tree {
             bytes += update.packed.as_ref().map_or(0, Vec::len);
             batch.push(update);
             if bytes > BATCH_BYTES || batch.len() >= BATCH_FILES {
-                self.store(&mut lock(db), std::mem::take(&mut batch), terms.max_bytes)?;
+                self.store(&lock(db), std::mem::take(&mut batch), terms.max_bytes)?;
                 bytes = 0;
             }
         }
@@ -104,7 +106,7 @@ impl Tree {
                 packed: None,
             });
         }
-        self.store(&mut lock(db), batch, terms.max_bytes)
+        self.store(&lock(db), batch, terms.max_bytes)
     }
 
     fn suspects(&mut self, root: &OwnedFd, terms: &Terms<'_>) -> Result<Vec<Suspect>> {
@@ -136,11 +138,12 @@ impl Tree {
     }
 
     /// Content and the rows that refer to it share one transaction.
-    fn store(&mut self, db: &mut Connection, updates: Vec<Update>, max_bytes: Option<u64>) -> Result<()> {
+    fn store(&mut self, db: &Connection, updates: Vec<Update>, max_bytes: Option<u64>) -> Result<()> {
         if updates.is_empty() {
             return Ok(());
         }
-        let transaction = db.transaction()?;
+        let _cache = (updates.len() > LARGE_BATCH_FILES).then(|| database::LargeCache::on(db));
+        let transaction = db.unchecked_transaction()?;
         let open_turns = lists::open_turns(&transaction, self.id)?;
         for update in &updates {
             self.store_one(&transaction, update, &open_turns)?;

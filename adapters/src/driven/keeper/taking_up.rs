@@ -35,10 +35,13 @@ impl Keepers {
         !Folder::all(&self.state_folder).is_empty()
     }
 
+    pub fn is_one_running(&self) -> bool {
+        Folder::all(&self.state_folder).iter().any(Folder::has_process)
+    }
+
     /// Ends their agents, and tells whether one was running. Their output stays for the next daemon.
     pub async fn end_all(&self) -> bool {
-        let folders = Folder::all(&self.state_folder);
-        let was_one_running = folders.iter().any(Folder::has_process);
+        let (was_one_running, folders) = (self.is_one_running(), Folder::all(&self.state_folder));
         join_all(folders.iter().map(|folder| folder.end(Some(Signal::TERM)))).await;
         was_one_running
     }

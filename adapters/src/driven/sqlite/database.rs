@@ -171,13 +171,13 @@ pub(super) fn transaction<T>(
 }
 
 /// SQL's NULL reads as JSON's.
-pub(super) fn json_at<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+pub(crate) fn json_at<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
     serde_json::from_slice(row.get_ref(column)?.as_bytes_or_null()?.unwrap_or(b"null"))
         .map_err(|error| damage(format!("a record cannot be decoded: {error}")))
 }
 
 /// The error for stored bytes that make no sense.
-pub(super) fn damage(cause: String) -> Error {
+pub(crate) fn damage(cause: String) -> Error {
     Error::FromSqlConversionFailure(0, Type::Blob, cause.into())
 }
 

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use acpd_ports::{
-    AgentName, AgentSessionId, Commit, EventBatch, EventJournal, ListedSession, Liveness, RawJson, SessionDetails,
-    SessionId, SessionQuery, SessionRecord, Step, StorageError, StoredSession, Timestamp,
+    AgentName, AgentSessionId, Commit, Cursor, EventBatch, EventJournal, ListedSession, Liveness, RawJson,
+    SessionDetails, SessionId, SessionQuery, SessionRecord, Step, StorageError, StoredSession, Timestamp,
 };
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension};
@@ -102,6 +102,19 @@ impl EventJournal for SqliteStore {
         }
         let query = query.clone();
         self.database.query_aside(move |db| listing::page(db, &query)).await
+    }
+
+    async fn heads(&self) -> Result<HashMap<SessionId, Cursor>, StorageError> {
+        let read = |db: &Connection| {
+            let sql = "SELECT key, id, record ->> 'epoch' FROM sessions
+                       WHERE iif(json_valid(record), json_type(record, '$.epoch') = 'text', FALSE)";
+            let head = |row: &rusqlite::Row<'_>| {
+                let cursor = Cursor::new(row.get::<_, String>(2)?.into(), Key(row.get(0)?).last_event_id(db)?);
+                Ok((row.get::<_, String>(1)?.into(), cursor))
+            };
+            db.prepare(sql)?.query_map([], head)?.collect()
+        };
+        self.database.query_aside(read).await
     }
 
     async fn closed_before(&self, time: Timestamp) -> Result<Vec<SessionId>, StorageError> {

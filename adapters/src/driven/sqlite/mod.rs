@@ -17,6 +17,7 @@ use std::{path::Path, sync::Arc};
 
 use acpd_ports::StorageError;
 use database::Database;
+pub(crate) use database::{damage, json_at};
 pub use open::OpenError;
 use reserve::Reserve;
 

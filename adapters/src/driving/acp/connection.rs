@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use acpd_core::{access::Action, session::Subscriber};
@@ -35,6 +35,8 @@ pub(super) struct Connection {
     pub in_flight: Arc<Semaphore>,
     /// The unanswered prompts, by JSON-RPC id, each with the way to withdraw it.
     pub prompts: Mutex<HashMap<String, oneshot::Sender<()>>>,
+    /// The modes in which it takes the agent's questions as they are. It is set by `initialize`.
+    pub form_modes: OnceLock<Vec<&'static str>>,
     /// Among the connections of `/acp`.
     place: Arc<Place>,
     /// That of its WebSocket, among the TCP connections.
@@ -76,6 +78,7 @@ pub(super) struct Member {
 
 pub(super) enum Asked {
     Permission { session: SessionId, request: RequestId },
+    Form { session: SessionId, request: RequestId },
     Question { session: SessionId, answers: mpsc::Sender<Result<RawJson, RpcFault>> },
 }
 
@@ -98,6 +101,7 @@ impl Connection {
             sessions: Mutex::default(),
             asked: Mutex::default(),
             prompts: Mutex::default(),
+            form_modes: OnceLock::new(),
             in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
         }))
     }
@@ -158,7 +162,7 @@ impl Connection {
 
 impl Asked {
     pub(super) fn session(&self) -> &SessionId {
-        let (Self::Permission { session, .. } | Self::Question { session, .. }) = self;
+        let (Self::Permission { session, .. } | Self::Form { session, .. } | Self::Question { session, .. }) = self;
         session
     }
 }

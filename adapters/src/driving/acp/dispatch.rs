@@ -7,15 +7,16 @@ use std::{
     time::Duration,
 };
 
-use acpd_core::session::{SessionError, Vote};
+use acpd_core::{
+    daemon::Need,
+    session::{SessionError, Vote},
+};
 use acpd_ports::{ClientId, RawJson, RawObject, RpcFault, SessionId, has_more_values_than};
 use futures_util::FutureExt;
 use tokio::{
     sync::oneshot,
     time::{Instant, timeout},
 };
-
-use acpd_core::daemon::Need;
 
 use super::{
     connection::{Asked, Connection, Outlet},
@@ -25,7 +26,10 @@ use super::{
     methods,
 };
 use crate::{
-    driving::{api::MAX_VALUES, wire::Problem},
+    driving::{
+        api::{Call, MAX_VALUES},
+        wire::Problem,
+    },
     jsonrpc::{self, Message},
     sync::lock,
 };
@@ -134,11 +138,20 @@ async fn settle(connection: Arc<Connection>, id: RawJson, outcome: Result<RawJso
     let asked = id.parse::<String>().ok().and_then(|id| lock(&connection.asked).remove(&id));
     match asked {
         Some(Asked::Question { answers, .. }) => drop(answers.try_send(outcome)),
+        Some(Asked::Form { session, request }) => {
+            let Some(call) = as_member(&connection, &session, "elicitation/create").await else { return };
+            if let Ok(result) = outcome {
+                // Another client may have answered first.
+                drop(
+                    call.site
+                        .bridge
+                        .answer_form(&call.caller, &session, request, &result.parse().unwrap_or_default())
+                        .await,
+                );
+            }
+        }
         Some(Asked::Permission { session, request }) => {
-            let Some(member) = connection.attached_seat(&session).and_then(|seat| seat.member) else { return };
-            let call = connection.call_as(member, &session, "session/request_permission");
-            let Ok(site) = call.view().site(Need::Journal).await else { return };
-            let call = call.at(site);
+            let Some(call) = as_member(&connection, &session, "session/request_permission").await else { return };
             let cast = |vote| call.site.bridge.vote(&call.caller, &session, request.clone(), vote);
             // An error says that this editor cannot ask its user. Another client still can.
             let Ok(result) = outcome else { return };
@@ -149,4 +162,11 @@ async fn settle(connection: Arc<Connection>, id: RawJson, outcome: Result<RawJso
         }
         None => {}
     }
+}
+
+/// `None` if the editor has left the session.
+async fn as_member(connection: &Connection, session: &SessionId, method: &str) -> Option<Call> {
+    let call = connection.call_as(connection.attached_seat(session)?.member?, session, method);
+    let site = call.view().site(Need::Journal).await.ok()?;
+    Some(call.at(site))
 }

@@ -9,7 +9,8 @@ use super::{connection::Connection, exchange::empty, methods};
 pub(super) const METHOD: &str = "initialize";
 
 /// It succeeds even if the agent cannot start. The first session then tells why.
-pub(super) async fn result(connection: &Connection) -> RawJson {
+pub(super) async fn result(connection: &Connection, params: &RawJson) -> RawJson {
+    connection.form_modes.get_or_init(|| form_modes(params));
     let visitor = &connection.visitor;
     let site = visitor.view.site(Need::Folder).await.and_then(|site| site.for_agent(visitor.agent.as_deref()));
     let agent = match site {
@@ -39,8 +40,17 @@ pub(super) async fn result(connection: &Connection) -> RawJson {
     let result = RawObject::default()
         .with("protocolVersion", &1)
         .with("agentCapabilities", &capabilities)
-        .with("authMethods", &auth_methods);
+        .with("authMethods", &auth_methods)
+        .with("_meta", &json!({ "steering": { "supported": true } }));
     RawJson::of(&result.with_optional("agentInfo", agent.agent_info))
+}
+
+/// The modes of `elicitation/create` that the editor declares.
+fn form_modes(params: &RawJson) -> Vec<&'static str> {
+    let capabilities =
+        params.parse::<RawObject>().ok().and_then(|params| params.get::<RawObject>("clientCapabilities"));
+    let declared: RawObject = capabilities.and_then(|all| all.get("elicitation")).unwrap_or_default();
+    ["form", "url"].into_iter().filter(|mode| declared.get::<RawObject>(mode).is_some()).collect()
 }
 
 /// The editor would run it on its own machine, as arguments of `acpd connect`.

@@ -64,7 +64,7 @@ mod tests {
         let of_workspace = operations.filter(|operation| {
             !matches!(operation.area, Area::Session | Area::Transcript | Area::Changes | Area::Daemon)
         });
-        for operation in of_workspace.filter(|operation| !TWINS.contains(&operation.id)) {
+        for operation in of_workspace.filter(|operation| !TWINS.contains(&operation.id) && !operation.is_upload) {
             assert!(
                 operation.rpc.is_some_and(|name| TABLE.0.method(name).is_some()),
                 "{} is missing from /acp",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use acpd_core::{
     access::Action::{Configure, Converse, Decide, DeleteSessions, Read, SignIn},
     daemon::{DaemonError, Need},
-    session::{Fate, SessionError, SessionSummary, SetMode, Vote},
+    session::{Fate, PromptRequest, SessionError, SessionSummary, SetMode, Vote},
 };
 use acpd_ports::{RawJson, RawObject, RequestId, SessionId};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ pub(super) fn declare(table: &mut Table) {
     table.add("session/resume", Converse, resume);
     table.add("session/list", Read, list);
     table.add("session/prompt", Converse, prompt);
+    table.add("_session/steering", Converse, steer);
     table.add("session/cancel", Converse, cancel);
     table.add("$/cancel_request", Converse, withdraw_prompt);
     table.add("session/close", Converse, close);
@@ -124,6 +125,21 @@ async fn prompt(exchange: Arc<Exchange>) -> Outcome {
     };
     lock(&exchange.sequel).after = outcome.last_event_id;
     Ok(outcome.result?)
+}
+
+async fn steer(exchange: Arc<Exchange>) -> Outcome {
+    let (session, Call { site, caller, .. }) = exchange.member(Need::Folder).await?;
+    let blocks: Vec<RawJson> = exchange.params.get("prompt").unwrap_or_default();
+    let wishes = exchange.params.get::<RawObject>("_meta").and_then(|meta| meta.get::<RawObject>("steering"));
+    let outcome = if site.bridge.steer_with_blocks(&caller, &session, blocks.clone(), None).await?.is_some() {
+        "injected"
+    } else if wishes.is_some_and(|wishes| wishes.get("idleBehavior") == Some("promptRequired")) {
+        "promptRequired"
+    } else {
+        site.bridge.prompt(&caller, &session, PromptRequest { prompt: blocks, meta: None, deadline_ms: None }).await?;
+        "startedNewTurn"
+    };
+    Ok(RawJson::of(&RawObject::default().with("outcome", outcome)))
 }
 
 async fn withdraw_prompt(exchange: Arc<Exchange>) -> Outcome {

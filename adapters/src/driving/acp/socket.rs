@@ -52,6 +52,12 @@ pub(super) fn accept(acp: Arc<Acp>, request: Request, peer: Peer, visitor: Visit
 
 struct EndOnDrop(Arc<Connection>);
 
+/// The request `initialize`.
+struct Greeting {
+    call: acpd_ports::RawJson,
+    params: acpd_ports::RawJson,
+}
+
 impl Drop for EndOnDrop {
     fn drop(&mut self) {
         self.0.end();
@@ -70,9 +76,9 @@ async fn talk(
     let (sink, frames) = mpsc::channel(2);
     let connect = || Connection::new(acp, id, visitor, Outlet::Socket(sink), Some(place));
     let greeting = timeout(HANDSHAKE_TIME_LIMIT, greet(&mut reader, &mut writer, connect)).await;
-    let (connection, call) = greeting.map_err(|_| CloseCode::Protocol)??;
+    let (connection, Greeting { call, params }) = greeting.map_err(|_| CloseCode::Protocol)??;
     let in_use = connection.0.begin_use();
-    send(&mut writer, jsonrpc::success(&call, &handshake::result(&connection.0).await)).await?;
+    send(&mut writer, jsonrpc::success(&call, &handshake::result(&connection.0, &params).await)).await?;
     drop(in_use);
     let heard = Notify::new();
     let silence = async { while timeout(SILENCE_LIMIT, heard.notified()).await.is_ok() {} };
@@ -92,14 +98,14 @@ async fn greet(
     reader: &mut Reader<'_>,
     writer: &mut Writer<'_>,
     connect: impl FnOnce() -> Result<Arc<Connection>, acpd_ports::RpcFault>,
-) -> Result<(EndOnDrop, acpd_ports::RawJson), CloseCode> {
+) -> Result<(EndOnDrop, Greeting), CloseCode> {
     let (call, fault, code) = loop {
         let Some(text) = next_text(reader).await? else { continue };
         match Message::parse(&text) {
             Err(Flaw::Unanswerable) => {}
             Err(flaw) => send(writer, flaw.response()).await?,
-            Ok(Message::Call { id: Some(call), method, .. }) if method == handshake::METHOD => match connect() {
-                Ok(connection) => return Ok((EndOnDrop(connection), call)),
+            Ok(Message::Call { id: Some(call), method, params }) if method == handshake::METHOD => match connect() {
+                Ok(connection) => return Ok((EndOnDrop(connection), Greeting { call, params })),
                 Err(fault) => break (Some(call), fault, CloseCode::Again),
             },
             Ok(other) => {

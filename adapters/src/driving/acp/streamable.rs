@@ -96,7 +96,7 @@ async fn open(acp: &Arc<Acp>, visitor: Visitor, call: &RawJson, params: &RawJson
     };
     // Until here a client that leaves takes the connection with it.
     let _in_use = connection.begin_use();
-    let result = handshake::result(&connection).await;
+    let result = handshake::result(&connection, params).await;
     writer::spawn(inbox, connection.clone(), None);
     lock(&acp.connections).insert(connection.id.clone(), connection.clone());
     tokio::spawn(keep(acp.clone(), connection.clone(), changes));

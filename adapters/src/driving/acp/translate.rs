@@ -56,15 +56,28 @@ fn ask_permission(connection: &Connection, session: &SessionId, data: &str) -> O
     }
     let mut params: RawObject = serde_json::from_str(data).ok()?;
     let request: RequestId = params.remove("requestId")?.parse().ok()?;
+    let id = call_id(connection, &request);
+    if let Some(form) = params.get::<RawObject>("elicitation").filter(|form| takes_form(connection, form)) {
+        lock(&connection.asked).insert(id.clone(), Asked::Form { session: session.clone(), request });
+        return Some(jsonrpc::request(
+            &id,
+            "elicitation/create",
+            RawJson::of(&form.with("sessionId", session)).as_str(),
+        ));
+    }
     let meta: RawObject = params.get("_meta").unwrap_or_default();
     let qwen = meta.get::<RawObject>("qwen").unwrap_or_default().with("requestId", &request);
-    let id = call_id(connection, &request);
     lock(&connection.asked).insert(id.clone(), Asked::Permission { session: session.clone(), request });
     Some(jsonrpc::request(
         &id,
         "session/request_permission",
         RawJson::of(&params.with("_meta", &meta.with("qwen", &qwen))).as_str(),
     ))
+}
+
+fn takes_form(connection: &Connection, form: &RawObject) -> bool {
+    let mode = form.text("mode").unwrap_or_else(|| "form".to_owned());
+    connection.form_modes.get().is_some_and(|modes| modes.contains(&mode.as_str()))
 }
 
 fn withdraw(connection: &Connection, resolved: &str) -> Option<String> {

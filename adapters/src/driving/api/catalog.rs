@@ -9,7 +9,7 @@ use hyper::StatusCode;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Area, Call, DaemonCall, Failure, Input};
+use super::{Area, Call, DaemonCall, Failure, Input, input::Body};
 use crate::{
     driving::wire::{Problem, Response},
     pool::on_pool,
@@ -45,6 +45,8 @@ pub(crate) struct Operation {
     pub statuses: &'static [u16],
     /// The types of a reply that is not JSON.
     pub media: &'static [&'static str],
+    /// Its body is a file's bytes, and not JSON.
+    pub is_upload: bool,
 }
 
 pub(crate) struct Entry {
@@ -94,18 +96,18 @@ impl Catalog {
     where
         C: Context,
         P: DeserializeOwned + JsonSchema + 'static,
-        B: DeserializeOwned + JsonSchema + 'static,
+        B: Body + 'static,
         R: Serialize + JsonSchema,
         F: Future<Output = Result<Answer<R>, Failure>> + Send + 'static,
     {
         let handler = C::handler(Box::new(move |call, input| {
-            let answer = handler(call, input.parameters()?, input.body()?);
+            let answer = handler(call, input.parameters()?, B::of(input)?);
             Ok(Box::pin(async move { answer.await.map(Answer::serialised) }))
         }));
         self.entries.push(Entry {
             operation,
             handler,
-            schemas: [P::json_schema, B::json_schema, SchemaGenerator::subschema_for::<R>],
+            schemas: [P::json_schema, B::schema, SchemaGenerator::subschema_for::<R>],
         });
     }
 }
@@ -168,6 +170,7 @@ impl Operation {
             sdk: None,
             statuses: &[200],
             media: &[],
+            is_upload: false,
         }
     }
 
@@ -199,6 +202,10 @@ impl Operation {
 
     pub(super) fn answers(self, statuses: &'static [u16]) -> Self {
         Self { statuses, ..self }
+    }
+
+    pub(super) fn takes_upload(self) -> Self {
+        Self { is_upload: true, ..self }
     }
 
     pub(super) fn media(self, media: &'static [&'static str]) -> Self {

@@ -116,6 +116,8 @@ fn bad_field(field: &str, area: Area) -> Problem {
         (Area::Session, "worktree") => "invalid_worktree",
         (Area::Changes, "promptId") => "missing_prompt_id",
         (Area::Changes, "rewindFiles") => "invalid_rewind_files_flag",
+        (Area::Session, "q") => "invalid_search_query",
+        (Area::Session, "maxResults") => "invalid_search_max_results",
         (Area::Session, "maxQueued") => "invalid_max_queued",
         (Area::Subagents | Area::Memory, "scope" | "key") => "invalid_scope",
         (Area::Subagents, "agentType") => "invalid_agent_type",
@@ -183,6 +185,8 @@ fn of_session(error: SessionError, area: Area) -> Problem {
         SessionError::UnknownOption { request, option } => {
             coded(400, "invalid_option_id").with("requestId", &request).with("optionId", &option)
         }
+        SessionError::InvalidAnswer(_) => coded(400, "invalid_answer"),
+        SessionError::NoIndex => coded(501, "not_implemented"),
         SessionError::ReloadRefused(_) => coded(500, "reload_failed"),
         SessionError::PromptNotFound(id) => coded(404, "prompt_not_found").with("promptId", &id),
         SessionError::CommandForbidden { command, refusal } => forbidden(&refusal).with("command", &command),

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use acpd_core::session::ContextLoss;
 use acpd_ports::{RawJson, has_more_values_than, nests_too_deep};
 use bytes::Bytes;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{
     Deserialize, Deserializer,
     de::{
@@ -24,6 +24,42 @@ pub(crate) enum Input {
     /// The parameters of the path and the query, and the body.
     Rest(Vec<(String, String)>, Bytes),
     Rpc(RawJson),
+}
+
+/// What a handler takes as the body of its request.
+pub(super) trait Body: Sized {
+    fn of(input: &Input) -> Result<Self, Failure>;
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema;
+}
+
+/// A body that is a file's bytes.
+pub(super) struct Upload(pub Bytes);
+
+impl<T: DeserializeOwned + JsonSchema> Body for T {
+    fn of(input: &Input) -> Result<Self, Failure> {
+        match input {
+            Input::Rest(_, body) => from_json(if body.trim_ascii().is_empty() { b"{}" } else { body }),
+            Input::Rpc(params) => from_json(params.as_str().as_bytes()),
+        }
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        Self::json_schema(generator)
+    }
+}
+
+impl Body for Upload {
+    fn of(input: &Input) -> Result<Self, Failure> {
+        match input {
+            Input::Rest(_, body) => Ok(Self(body.clone())),
+            Input::Rpc(_) => Err(Failure::NotImplemented("an upload needs REST")),
+        }
+    }
+
+    fn schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "format": "binary" })
+    }
 }
 
 /// No parameters, no body, or no reply.
@@ -73,13 +109,6 @@ impl Input {
     pub(super) fn parameters<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         match self {
             Self::Rest(pairs, _) => from_pairs(pairs),
-            Self::Rpc(params) => from_json(params.as_str().as_bytes()),
-        }
-    }
-
-    pub(super) fn body<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        match self {
-            Self::Rest(_, body) => from_json(if body.trim_ascii().is_empty() { b"{}" } else { body }),
             Self::Rpc(params) => from_json(params.as_str().as_bytes()),
         }
     }

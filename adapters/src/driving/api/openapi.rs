@@ -66,7 +66,10 @@ fn describe(entry: &Entry, inputs: &mut SchemaGenerator, replies: &mut SchemaGen
         "responses": responses,
     });
     let body = body(inputs);
-    if body != Nothing::json_schema(inputs) {
+    if operation.is_upload {
+        described["requestBody"] =
+            json!({ "required": true, "content": { "application/octet-stream": { "schema": body } } });
+    } else if body != Nothing::json_schema(inputs) {
         described["requestBody"] =
             json!({ "required": body.get("required").is_some(), "content": json_content(plain(body)) });
     }

@@ -3,6 +3,7 @@
 use std::{
     convert::Infallible,
     io,
+    net::Ipv4Addr,
     pin::pin,
     sync::{
         Arc,
@@ -19,7 +20,7 @@ use hyper_util::{
 use socket2::SockRef;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpStream, UnixListener, UnixStream},
     sync::watch,
     time::{sleep, timeout},
 };
@@ -42,8 +43,23 @@ const DRAIN_TIME_LIMIT: Duration = Duration::from_secs(2);
 /// After a failure to accept, which is mostly a lack of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// Every stream but plain TCP is boxed, so that hyper is compiled only twice.
+trait Duplex: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Duplex for T {}
+
+enum Listener {
+    Tcp(TcpListener),
+    Unix(UnixListener),
+}
+
+enum Stream {
+    Tcp(TcpStream),
+    Unix(UnixStream),
+}
+
 pub struct HttpServer {
-    listener: TcpListener,
+    listener: Listener,
     router: Arc<Router>,
 }
 
@@ -53,7 +69,14 @@ impl HttpServer {
     }
 
     pub fn for_daemon(listener: TcpListener, services: DaemonServices, options: HttpOptions) -> io::Result<Self> {
-        Ok(Self { router: Arc::new(Router::new(services, options, listener.local_addr()?)), listener })
+        let router = Arc::new(Router::new(services, options, listener.local_addr()?));
+        Ok(Self { router, listener: Listener::Tcp(listener) })
+    }
+
+    /// With no port. Its clients name it `http://localhost`.
+    pub fn on_socket(listener: UnixListener, services: DaemonServices, options: HttpOptions) -> Self {
+        let router = Arc::new(Router::new(services, options, (Ipv4Addr::LOCALHOST, 80).into()));
+        Self { router, listener: Listener::Unix(listener) }
     }
 
     /// Serves until `stop` resolves, then gives open connections a moment to end.
@@ -61,7 +84,7 @@ impl HttpServer {
         let (places, closing) = (Places::new(self.router.options.max_connections), watch::Sender::new(false));
         let accept_all = async {
             loop {
-                let Ok((stream, _)) = self.listener.accept().await else {
+                let Ok(stream) = self.listener.accept().await else {
                     sleep(ACCEPT_PAUSE).await;
                     continue;
                 };
@@ -86,7 +109,20 @@ impl HttpServer {
     }
 }
 
-async fn open(stream: TcpStream, router: Arc<Router>, peer: Peer) {
+impl Listener {
+    async fn accept(&self) -> io::Result<Stream> {
+        Ok(match self {
+            Self::Tcp(listener) => Stream::Tcp(listener.accept().await?.0),
+            Self::Unix(listener) => Stream::Unix(listener.accept().await?.0),
+        })
+    }
+}
+
+async fn open(stream: Stream, router: Arc<Router>, peer: Peer) {
+    let stream = match stream {
+        Stream::Tcp(stream) => stream,
+        Stream::Unix(stream) => return Box::pin(serve(Box::new(stream) as Box<dyn Duplex>, router, peer)).await,
+    };
     // These fail only if the peer has already left.
     drop(stream.set_nodelay(true));
     drop(SockRef::from(&stream).set_tcp_notsent_lowat(UNSENT_BYTES));
@@ -97,13 +133,13 @@ async fn open(stream: TcpStream, router: Arc<Router>, peer: Peer) {
         None => Box::pin(serve(stream, router, peer)).await,
         Some(tls) => {
             if let Ok(Ok(stream)) = timeout(HEADER_TIME_LIMIT, Box::pin(tls.0.accept(stream))).await {
-                Box::pin(serve(stream, router, peer)).await;
+                Box::pin(serve(Box::new(stream) as Box<dyn Duplex>, router, peer)).await;
             }
         }
     }
 }
 
-async fn serve(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, router: Arc<Router>, peer: Peer) {
+async fn serve(stream: impl Duplex, router: Arc<Router>, peer: Peer) {
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().timer(TokioTimer::new()).header_read_timeout(HEADER_TIME_LIMIT).max_buf_size(BUFFER_BYTES);
     builder

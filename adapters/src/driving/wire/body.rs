@@ -15,10 +15,15 @@ pub(crate) const MAX_BYTES: usize = 10 << 20;
 const STALL_LIMIT: Duration = Duration::from_secs(30);
 pub(crate) const LINGER: Duration = Duration::from_secs(5);
 
-/// One that is too large is refused as soon as that is known.
-pub(crate) async fn read(mut body: Incoming) -> Result<Bytes, Problem> {
+pub(crate) async fn read(body: Incoming) -> Result<Bytes, Problem> {
+    let bytes = read_up_to(body, MAX_BYTES).await?;
+    bytes.ok_or_else(|| Problem::new(413, "body_too_large", "the body is larger than 10 MiB"))
+}
+
+/// `None` as soon as it is known to be too large.
+pub(crate) async fn read_up_to(mut body: Incoming, max_bytes: usize) -> Result<Option<Bytes>, Problem> {
     let mut bytes = Vec::new();
-    while !body.is_end_stream() && bytes.len() as u64 + body.size_hint().lower() <= MAX_BYTES as u64 {
+    while !body.is_end_stream() && bytes.len() as u64 + body.size_hint().lower() <= max_bytes as u64 {
         match timeout(STALL_LIMIT, body.frame()).await {
             Ok(Some(Ok(frame))) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
             Ok(Some(Err(error))) => {
@@ -28,11 +33,11 @@ pub(crate) async fn read(mut body: Incoming) -> Result<Bytes, Problem> {
             Err(_) => return Err(Problem::new(408, "request_timeout", "the body stalled for 30 s")),
         }
     }
-    if bytes.len() as u64 + body.size_hint().lower() > MAX_BYTES as u64 {
+    if bytes.len() as u64 + body.size_hint().lower() > max_bytes as u64 {
         discard(body);
-        return Err(Problem::new(413, "body_too_large", "the body is larger than 10 MiB"));
+        return Ok(None);
     }
-    Ok(bytes.into())
+    Ok(Some(bytes.into()))
 }
 
 /// Answers without a look at the body.
@@ -42,7 +47,7 @@ pub(crate) fn refuse(request: Request, response: Response) -> Response {
 }
 
 /// Closing a socket with unread data resets it, and a client that is still sending would never see the answer.
-fn discard(mut body: Incoming) {
+pub(crate) fn discard(mut body: Incoming) {
     if !body.is_end_stream() {
         tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }

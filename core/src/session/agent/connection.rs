@@ -57,7 +57,10 @@ impl Agent {
         // Reads are not offered: the agent runs beside the files, and some take any failed read as fatal.
         let params = json!({
             "protocolVersion": PROTOCOL_VERSION,
-            "clientCapabilities": { "fs": { "readTextFile": false, "writeTextFile": true } },
+            "clientCapabilities": {
+                "fs": { "readTextFile": false, "writeTextFile": true },
+                "elicitation": { "form": {}, "url": {} },
+            },
             "clientInfo": { "name": "acpd", "version": env!("CARGO_PKG_VERSION") },
         });
         let answer = match self.request("initialize", RawJson::of(&params), Some(self.timeout)).await {

@@ -65,6 +65,12 @@ impl AgentInfo {
         offered.ok_or_else(|| AgentError::Unsupported("loading or resuming a session".to_owned()))
     }
 
+    /// Whether it can be sent messages in the middle of a turn.
+    pub(in crate::session) fn takes_messages(&self) -> bool {
+        let steering = self.handshake.get::<RawObject>("_meta").and_then(|meta| meta.get::<RawObject>("steering"));
+        steering.is_some_and(|steering| steering.get("supported") == Some(true))
+    }
+
     pub(super) fn close_method(&self) -> Option<&'static str> {
         self.dialect().method_for(Extra::Close).or(self.offers("close").then_some("session/close"))
     }

@@ -9,7 +9,7 @@ use super::{
     connection::Agent,
     tables::{Call, Parcel, Route, Tables},
 };
-use crate::locks::lock;
+use crate::{locks::lock, session::machine::STEER_METHOD};
 
 /// The way to a session in one process of the agent.
 #[derive(Clone)]
@@ -61,6 +61,22 @@ impl Lease {
         Ok(())
     }
 
+    /// The answer is among the arrivals.
+    pub(in crate::session) fn steer(
+        &self,
+        call: u64,
+        message: PromptId,
+        params: RawJson,
+        proof: Option<Proof>,
+    ) -> Result<(), AgentError> {
+        let Held { agent, id } = &self.held;
+        if self.route(&mut lock(&agent.tables)).is_none() {
+            return Ok(());
+        }
+        let request = ToAgent::Request { id: call, method: STEER_METHOD.to_owned(), params };
+        agent.start_with(call, request, Call::Steer { session: id.clone(), message }, proof)
+    }
+
     pub(in crate::session) fn cancel(&self, proof: Option<Proof>) {
         let mut tables = lock(&self.held.agent.tables);
         let Some(route) = self.route(&mut tables) else { return };
@@ -88,6 +104,7 @@ impl Drop for Lease {
             let mut tables = lock(&agent.tables);
             let Some(turn) = self.route(&mut tables).map(|route| route.turn) else { return };
             tables.routes.remove(id);
+            tables.calls.retain(|_, call| !matches!(call, Call::Steer { session, .. } if session == id));
             if let Some(call) = turn {
                 tables.calls.insert(call, Call::Leaving { _owed: owed.clone() });
             }

@@ -174,6 +174,14 @@ fn leased(
     replay: Option<Replay>,
 ) -> Opened {
     let NewRoute { id, opened_by, opened_at, result, early, arrivals } = route;
-    let opening = Opening { generation: agent.generation, agent_session: id.clone(), result, memory, replay };
+    let opening = Opening {
+        generation: agent.generation,
+        agent_session: id.clone(),
+        result,
+        memory,
+        replay,
+        prompt_capabilities: agent.info().capabilities.get("promptCapabilities").unwrap_or_default(),
+        takes_messages: agent.info().takes_messages(),
+    };
     Opened { lease: Lease { held: Held { agent, id }, arrivals, opened_by, opened_at, slot }, opening, early }
 }

@@ -12,7 +12,7 @@ use super::{
     run::Run,
     tables::{AgentMessage, Arrival, Call, Dismissal, Parcel},
 };
-use crate::locks::lock;
+use crate::{locks::lock, session::machine::Answer};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -95,13 +95,15 @@ async fn route_other(agent: &Agent, message: FromAgent, receipt: Option<Receipt>
         Err(_) => Vec::new(),
     };
     if let (Some(call), []) = (&call, &routes[..]) {
-        let refusal = match method.as_str() {
-            AgentMessage::PERMISSION | AgentMessage::READ_FILE | AgentMessage::WRITE_FILE => {
-                Refusal::BadParams("sessionId: expected an open session".to_owned())
+        let outcome = match method.as_str() {
+            // There is nobody to ask, as while the agent signs in.
+            AgentMessage::ELICITATION => Ok(Answer::cancelled_form().into_result()),
+            AgentMessage::PERMISSION | AgentMessage::DRAIN | AgentMessage::READ_FILE | AgentMessage::WRITE_FILE => {
+                Err(Refusal::BadParams("sessionId: expected an open session".to_owned()))
             }
-            _ => Refusal::UnknownMethod,
+            _ => Err(Refusal::UnknownMethod),
         };
-        agent.answer(call.clone(), Err(refusal), receipt.clone());
+        agent.answer(call.clone(), outcome, receipt.clone());
     }
     for route in routes {
         let message = AgentMessage { call: call.clone(), method: method.clone(), params: params.clone() };
@@ -129,6 +131,11 @@ async fn answer(agent: &Agent, id: u64, outcome: Result<RawJson, RpcFault>, rece
             });
             if let Some(route) = route {
                 deliver(&route, Arrival::Answer { prompt, outcome: outcome.into() }, receipt).await;
+            }
+        }
+        Call::Steer { session, message } => {
+            if let Some(route) = route_to(agent, &session) {
+                deliver(&route, Arrival::Steered { message, outcome: outcome.into() }, receipt).await;
             }
         }
         Call::Open(open) => {

@@ -29,6 +29,11 @@ pub(in crate::session) enum Arrival {
         prompt: PromptId,
         outcome: Box<Result<RawJson, AgentError>>,
     },
+    /// The answer to a message for the running turn.
+    Steered {
+        message: PromptId,
+        outcome: Box<Result<RawJson, AgentError>>,
+    },
 }
 
 /// A request of the agent if it has a `call` to answer, else a notification.
@@ -82,6 +87,10 @@ pub(super) enum Call {
         session: AgentSessionId,
         prompt: PromptId,
     },
+    Steer {
+        session: AgentSessionId,
+        message: PromptId,
+    },
     /// Nobody needs the answer, but a reload of that session waits until it has come.
     Leaving {
         _owed: Arc<watch::Sender<()>>,
@@ -121,6 +130,9 @@ impl Arrival {
 
 impl AgentMessage {
     pub(in crate::session) const PERMISSION: &str = "session/request_permission";
+    pub(in crate::session) const ELICITATION: &str = "elicitation/create";
+    /// Qwen Code asks by it for the messages that wait.
+    pub(in crate::session) const DRAIN: &str = "craft/drainMidTurnQueue";
     pub(in crate::session) const READ_FILE: &str = "fs/read_text_file";
     pub(in crate::session) const WRITE_FILE: &str = "fs/write_text_file";
     pub(in crate::session) const WITHDRAWAL: &str = "$/cancel_request";

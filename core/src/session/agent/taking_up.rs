@@ -26,6 +26,9 @@ pub(in crate::session) struct Seat {
     /// The call of its latest prompt, and that prompt if the agent still owes the answer.
     pub turn_call: u64,
     pub owed_prompt: Option<PromptId>,
+    /// The same of its latest message for a running turn.
+    pub steer_call: u64,
+    pub owed_message: Option<PromptId>,
     pub is_busy: bool,
     pub handshake: RawJson,
 }
@@ -53,18 +56,25 @@ impl AgentPool {
         let agent = Arc::new(agent);
         agent.info.get_or_init(|| info.unwrap_or_default());
         let mut tables = lock(&agent.tables);
-        tables.last_call = seats.iter().map(|seat| seat.turn_call).fold(proofs.last_call, u64::max);
+        tables.last_call =
+            seats.iter().map(|seat| seat.turn_call.max(seat.steer_call)).fold(proofs.last_call, u64::max);
         tables.repeats_through = seats.iter().map(|seat| seat.heard).max().unwrap_or_default();
         tables.answered = proofs.answers;
         tables.dismissal =
             host.is_none().then_some(Dismissal::LeftOver { has_crashed: condition == Condition::Crashed });
 
         let mut leases = Vec::new();
-        for Seat { agent_session: id, route: opened_by, heard, turn_call, owed_prompt, .. } in seats {
+        for Seat {
+            agent_session: id, route: opened_by, heard, turn_call, owed_prompt, steer_call, owed_message, ..
+        } in seats
+        {
             let (sender, arrivals) = mpsc::channel(Arrival::BACKLOG);
             let turn = owed_prompt.is_some().then_some(turn_call);
             if let Some(prompt) = owed_prompt {
                 tables.calls.insert(turn_call, Call::Turn { session: id.clone(), prompt });
+            }
+            if let Some(message) = owed_message {
+                tables.calls.insert(steer_call, Call::Steer { session: id.clone(), message });
             }
             tables.routes.insert(id.clone(), Route { opened_by, arrivals: sender, turn, is_turn_cancelled: false });
             // A lower limit than the last daemon's takes no session from the agent.

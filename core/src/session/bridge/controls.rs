@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use acpd_ports::{AgentError, ClientId, EventPublisher, LossyText, RawJson, RawObject, SessionId};
+use acpd_ports::{AgentError, ClientId, EventPublisher, LossyText, RawJson, RawObject, Role, SessionId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AcpSessionBridge, Result};
+use super::{AcpSessionBridge, Result, joining::JoinedSession};
 use crate::{
     access::{Action, Caller},
     session::{
@@ -125,6 +125,29 @@ impl AcpSessionBridge {
             self.publish(event, caller.actor()).await;
         }
         Ok(ModeSet { session_id: id.clone(), mode, previous, persisted, plan_execution_mode })
+    }
+
+    /// The operator has chosen it, so the creator's role does not matter.
+    pub(super) async fn set_default_mode(
+        &self,
+        creator: &Caller,
+        joined: &mut JoinedSession,
+        mode: String,
+    ) -> Result<()> {
+        let operator = Caller { role: Role::Admin, ..creator.clone() };
+        match self.set_mode(&operator, &joined.session_id, SetMode { mode, persist: None, plan_mode: None }).await {
+            Err(SessionError::Agent(AgentError::Unsupported(_))) => {
+                Err(SessionError::UnknownMode { allowed: Vec::new() })
+            }
+            outcome => outcome,
+        }?;
+        let state = self.run(&joined.session_id, |session| Ok(session.agent_state())).await?;
+        let result: RawObject = joined.agent_result.as_ref().and_then(|result| result.parse().ok()).unwrap_or_default();
+        let result = result
+            .with_optional("modes", state.modes.as_ref())
+            .with_optional("configOptions", state.config_options.as_ref());
+        (joined.state, joined.agent_result) = (state.for_clients(), Some(RawJson::of(&result)));
+        Ok(())
     }
 
     /// Gives the agent's result.

@@ -125,6 +125,7 @@ impl AcpSessionBridge {
         }
         let is_deleted = self.delete_one(id, agents_own).await?;
         self.forget_checkpoints(id).await;
+        self.0.followers.forget(id).await;
         Ok(is_deleted)
     }
 

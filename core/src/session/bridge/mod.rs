@@ -11,6 +11,8 @@ mod ports;
 mod prompts;
 mod reading;
 mod recovery;
+mod searching;
+mod steering;
 mod stored;
 mod subject;
 mod undoing;
@@ -30,6 +32,8 @@ pub use listing::{ListRequest, SessionPage, parse_source};
 pub(crate) use listing::{page_of, parse_cursor};
 pub use prompts::{PendingTurn, PromptRequest};
 pub use reading::{Activity, SupportedCommands};
+pub use searching::{SearchHit, SearchResults};
+pub use steering::MidTurnMessage;
 use tokio::sync::{OnceCell, Semaphore, watch};
 
 use super::{
@@ -37,6 +41,7 @@ use super::{
     agent::{AgentHost, AgentPool, Held},
     driver::Driver,
     feed::Feed,
+    followers::{FollowerPorts, Followers},
     history::LARGE_READERS,
     machine::Session,
     mailbox::{Input, Mailbox},
@@ -60,7 +65,10 @@ pub struct AcpSessionBridge(Arc<Shared>, usize);
 pub(crate) struct Surroundings {
     /// The default one first.
     pub agents: Vec<(AgentName, Arc<dyn AgentLauncher>)>,
+    /// One for each agent.
+    pub default_modes: Vec<Option<String>>,
     pub kept_agents: Option<Arc<dyn KeptAgents>>,
+    pub followers: FollowerPorts,
     pub limits: Arc<SessionLimits>,
     pub rules: Arc<PermissionRules>,
     pub neighbours: Neighbours,
@@ -79,7 +87,9 @@ impl AcpSessionBridge {
     ) -> Self {
         let surroundings = Surroundings {
             agents: vec![(AgentName::COMMAND.into(), ports.launcher.clone())],
+            default_modes: vec![None],
             kept_agents: None,
+            followers: FollowerPorts::default(),
             limits: Arc::new(limits),
             rules: Arc::new(rules),
             neighbours: Neighbours::new(None),
@@ -90,10 +100,13 @@ impl AcpSessionBridge {
     }
 
     pub(crate) fn among(surroundings: Surroundings, ports: SessionPorts, gate: Gate, workspace: Arc<Path>) -> Self {
-        let Surroundings { agents, kept_agents, limits, rules, neighbours, roots, changes } = surroundings;
+        let Surroundings { agents, default_modes, kept_agents, followers, limits, rules, neighbours, roots, changes } =
+            surroundings;
         let shared = Shared {
             agents: AgentPool::new(agents, ports.telemetry.clone(), workspace.clone(), limits.clone()),
             workspace_id: workspace_id(&workspace),
+            followers: Followers::new(followers, &ports.journal, &ports.clock, workspace.display().to_string()),
+            default_modes,
             ports,
             gate,
             workspace,
@@ -126,6 +139,7 @@ impl AcpSessionBridge {
     /// Whether it has neither a live session nor a process.
     pub(crate) fn is_at_rest(&self) -> bool {
         self.0.recovering.try_lock().is_ok()
+            && self.0.followers.are_idle()
             && lock(&self.0.live).is_empty()
             && !self.0.agents.all().iter().any(AgentHost::is_active)
     }
@@ -170,6 +184,7 @@ impl AcpSessionBridge {
         }
         join_all(self.handles().iter().map(|handle| handle.mailbox.stop(Input::Shutdown))).await;
         self.0.agents.terminate().await;
+        self.0.followers.stop();
     }
 
     /// Marked as changed whenever the summary of some session may have.

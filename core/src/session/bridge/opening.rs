@@ -56,6 +56,7 @@ impl AcpSessionBridge {
         };
 
         let joined = if is_shared { self.join_shared(caller, membership).await? } else { None };
+        let default_mode = self.0.default_modes[self.1].clone().filter(|_| joined.is_none() && approval_mode.is_none());
         let mut joined = match joined {
             Some(joined) => joined,
             None => {
@@ -79,6 +80,12 @@ impl AcpSessionBridge {
             && let Err(error) = self.set_mode(&member, &id, SetMode { mode, persist: None, plan_mode: None }).await
         {
             self.detach(&id, joined.client_id).await?;
+            return Err(error);
+        }
+        if let Some(mode) = default_mode
+            && let Err(error) = self.set_default_mode(&member, &mut joined, mode).await
+        {
+            self.close(&member, &id).await?;
             return Err(error);
         }
         if let Some(model) = model_service_id {

@@ -11,7 +11,8 @@ use super::{AcpSessionBridge, Result};
 use crate::{
     access::{Action, Caller},
     session::{
-        AcceptedPrompt, ContextLoss, PendingPrompt, SessionError, TurnOutcome, Vote,
+        AcceptedPrompt, ContextLoss, Outcome, PendingPrompt, SessionError, TurnOutcome, Vote,
+        form::{ACCEPT, DECLINE},
         machine::{NewPrompt, Session},
     },
 };
@@ -111,6 +112,24 @@ impl AcpSessionBridge {
         self.run(id, move |session| session.vote(&request, vote, &by)).await
     }
 
+    /// `result` is ACP's result of `elicitation/create`. Its `content` reaches the agent as it is.
+    pub async fn answer_form(
+        &self,
+        caller: &Caller,
+        id: &SessionId,
+        request: RequestId,
+        result: &RawObject,
+    ) -> Result<()> {
+        caller.may(Action::Decide)?;
+        let outcome = match result.text("action").filter(|action| [ACCEPT, DECLINE].contains(&action.as_str())) {
+            Some(option_id) => Outcome::Selected { option_id },
+            None => Outcome::Cancelled,
+        };
+        let (vote, content, by) =
+            (Vote { outcome, answers: None }, result.get("content").flatten(), caller.actor().clone());
+        self.run(id, move |session| session.vote_with(&request, vote, content, &by)).await
+    }
+
     /// The live session in which a request is open, or was settled not long ago.
     pub async fn session_of(&self, request: &RequestId) -> Result<SessionId> {
         let wanted = request.clone();
@@ -119,7 +138,7 @@ impl AcpSessionBridge {
         found.pop().ok_or_else(|| SessionError::NotPending(request.clone()))
     }
 
-    fn new_prompt(&self, caller: &Caller, blocks: Vec<RawJson>, mut extra: RawObject) -> Result<NewPrompt> {
+    pub(super) fn new_prompt(&self, caller: &Caller, blocks: Vec<RawJson>, mut extra: RawObject) -> Result<NewPrompt> {
         caller.may(Action::Converse)?;
         if !(1..=MAX_BLOCKS).contains(&blocks.len()) || !blocks.iter().all(|block| block.as_str().starts_with('{')) {
             return Err(SessionError::Invalid { field: "prompt", expected: "a list of 1 to 1000 content blocks" });
@@ -139,6 +158,17 @@ impl AcpSessionBridge {
     }
 
     async fn submit(&self, caller: &Caller, id: &SessionId, prompt: NewPrompt) -> Result<AcceptedPrompt> {
+        self.admit_prompt(caller, id, prompt, Session::submit).await
+    }
+
+    /// Makes the checks of a prompt, and then gives it to `enqueue`.
+    pub(super) async fn admit_prompt<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        id: &SessionId,
+        prompt: NewPrompt,
+        enqueue: fn(&mut Session, NewPrompt) -> Result<T>,
+    ) -> Result<T> {
         if let Err(refusal) = caller.may(Action::Configure) {
             Box::pin(self.refuse_commands(id, &prompt.blocks, refusal)).await?;
         }
@@ -152,7 +182,7 @@ impl AcpSessionBridge {
                 drop(shared.agents.place(session.details().agent.as_ref())?.host.reserve_slot()?);
             }
             let is_guarded = shared.roots.guards(&shared.roots.of(session.details()), session.is_busy());
-            session.submit(NewPrompt { is_guarded, ..prompt })
+            enqueue(session, NewPrompt { is_guarded, ..prompt })
         };
         self.run(id, submit).await
     }

@@ -82,6 +82,11 @@ impl AcpSessionBridge {
         Ok(context.get("state").unwrap_or_else(|| state.for_clients()))
     }
 
+    /// ACP's `promptCapabilities`. `None` if no agent has opened the session since an earlier release stored it.
+    pub async fn prompt_capabilities(&self, id: &SessionId) -> Result<Option<RawObject>> {
+        self.run(id, |session| Ok(session.details().prompt_capabilities.clone())).await
+    }
+
     pub async fn supported_commands(&self, id: &SessionId) -> Result<SupportedCommands> {
         match self.look(id, Extra::Commands, |session| session.record().commands_event).await? {
             (_, Some(agent)) => Ok(agent.ask(Extra::Commands).await?),

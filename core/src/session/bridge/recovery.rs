@@ -41,6 +41,7 @@ impl AcpSessionBridge {
         if self.0.is_shutting_down() {
             return Ok(());
         }
+        self.0.followers.start(Arc::new(Arc::downgrade(&self.0)), self.0.ports.clock.now()).await;
         let (mut tethered, mut others) = (Vec::new(), Vec::new());
         for (id, _) in self.0.ports.journal.sessions(Liveness::Live).await? {
             match self.read_live(&id).await {

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use acpd_ports::{AgentError, AgentName, Proof, RawJson, RawObject};
+use acpd_ports::{AgentError, AgentName, PromptId, Proof, RawObject};
 
 use super::{
     Driver,
@@ -11,7 +11,7 @@ use super::{
 use crate::session::{
     SessionError,
     agent::{Held, Lease, Opened, Placement, Recall, Reopening},
-    machine::{ContextLoss, ForAgent, Generation, Interruption, Memory, Setting},
+    machine::{ContextLoss, ForAgent, Generation, Interruption, KeptProcess, Memory, Setting},
     mailbox::{AttachWish, Input, Waiter},
 };
 
@@ -99,7 +99,8 @@ impl Driver {
     ) {
         let (tether, work, missing) = stashed.into_tether(delivered);
         let agent = &lease.held.agent;
-        self.session.go_on(work, agent.generation, agent.is_left_over());
+        let (is_left_over, takes_messages) = (agent.is_left_over(), agent.info().takes_messages());
+        self.session.go_on(work, KeptProcess { generation: agent.generation, is_left_over, takes_messages });
         (self.tether, self.lease) = (Some(tether), Some(lease));
         tool_calls.iter().for_each(|update| self.known_calls.merge(update));
         for (letter, proof) in missing {
@@ -151,19 +152,26 @@ impl Driver {
 
     fn deliver(&self, message: ForAgent, proof: Option<Proof>) {
         let Some(lease) = &self.lease else { return };
+        let call = |reserved: fn(&Tether) -> u64| {
+            self.tether.as_ref().map_or_else(|| lease.held.agent.reserve_call(), reserved)
+        };
+        // If the agent has exited, that news is on its way and ends the turn.
+        let check = |id: PromptId, sent| {
+            if sent == Err(AgentError::NotReading) {
+                let mailbox = self.mailbox.clone();
+                tokio::spawn(async move { mailbox.post(Input::Unsent(id)).await });
+                lease.held.agent.suspect();
+            }
+        };
         match message {
             ForAgent::Prompt { id, params } => {
-                let call =
-                    self.tether.as_ref().map_or_else(|| lease.held.agent.reserve_call(), |tether| tether.turn_call);
-                // If the agent has exited, that news is on its way and ends the turn.
-                if lease.prompt(call, id.clone(), params, proof) == Err(AgentError::NotReading) {
-                    let mailbox = self.mailbox.clone();
-                    tokio::spawn(async move { mailbox.post(Input::Unsent(id)).await });
-                    lease.held.agent.suspect();
-                }
+                check(id.clone(), lease.prompt(call(|tether| tether.turn_call), id, params, proof))
+            }
+            ForAgent::Steer { id, params } => {
+                check(id.clone(), lease.steer(call(|tether| tether.steer_call), id, params, proof))
             }
             ForAgent::Cancel => lease.cancel(proof),
-            ForAgent::Answer { call, vote } => lease.held.agent.respond(call, Ok(RawJson::of(&vote)), proof),
+            ForAgent::Answer { call, answer } => lease.held.agent.respond(call, Ok(answer.into_result()), proof),
             ForAgent::Restore(settings) => self.restore(lease.held.clone(), settings),
             ForAgent::Probe => lease.held.agent.suspect(),
         }

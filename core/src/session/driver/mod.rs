@@ -190,6 +190,7 @@ impl Driver {
                 self.session.agent_updates(updates);
             }
             Arrival::Answer { prompt, outcome } => self.session.answered(&prompt, *outcome),
+            Arrival::Steered { message, outcome } => self.session.steered(&message, *outcome),
         }
         self.receipts.extend(receipt);
     }
@@ -208,7 +209,10 @@ impl Driver {
                 Err(error) => self.fail_to_attach(error),
             },
             Input::Restored { generation, answers } => self.session.restored(generation, answers),
-            Input::Unsent(prompt) => self.session.answered(&prompt, Err(AgentError::NotReading)),
+            Input::Unsent(id) => {
+                self.session.answered(&id, Err(AgentError::NotReading));
+                self.session.steered(&id, Err(AgentError::NotReading));
+            }
             Input::Discard(done) => {
                 self.session.close(&Actor::default(), "deleted");
                 self.completions.push((done, false));
@@ -242,6 +246,7 @@ impl Driver {
         self.feed.publish(commit.events);
         if commit.record.is_some() {
             self.shared.announce_change();
+            self.shared.followers.note_change(self.session.id());
         }
         self.is_degraded = false;
         Ok(())

@@ -34,12 +34,26 @@ impl Driver {
         };
         let Some(agent) = self.lease.as_ref().map(|lease| lease.held.agent.clone()) else { return };
         let respond = move |call, outcome| agent.answer(call, outcome, receipt);
-        if method == AgentMessage::PERMISSION {
-            return match ToolRequest::parse(params) {
-                Some(_) if !is_new => {}
-                Some(tool) => Box::pin(self.accept_permission_request(call, tool)).await,
-                None => respond(call, Err(Refusal::BadParams("expected a toolCall and its options".to_owned()))),
-            };
+        let malformed = |expected: &str| Err(Refusal::BadParams(format!("expected {expected}")));
+        match method.as_str() {
+            AgentMessage::PERMISSION => {
+                return match ToolRequest::parse(params) {
+                    Some(_) if !is_new => {}
+                    Some(tool) => Box::pin(self.accept_permission_request(call, tool)).await,
+                    None => respond(call, malformed("a toolCall and its options")),
+                };
+            }
+            AgentMessage::ELICITATION => {
+                let id = self.shared.ports.ids.uuid();
+                return match ToolRequest::of_elicitation(&addressed_to(params, self.session.id()), &id) {
+                    Some(_) if !is_new => {}
+                    Some(question) => self.session.request_permission(id.into(), call, question, None),
+                    None => respond(call, malformed("the mode form with its schema, or url with its URL")),
+                };
+            }
+            AgentMessage::DRAIN if is_new => return self.session.hand_over_messages(call),
+            AgentMessage::DRAIN => return,
+            _ => {}
         }
         let Ok(errand) = self.errands.clone().try_acquire_owned() else {
             let too_many = format!("{MAX_ERRANDS} requests of this session are unanswered");

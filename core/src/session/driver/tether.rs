@@ -24,6 +24,8 @@ pub(super) struct Tether {
     last_letter: u64,
     /// The call of the latest prompt. It is stored before that prompt is sent.
     pub turn_call: u64,
+    /// The same of the latest message for a running turn.
+    pub steer_call: u64,
     /// `None` if the stash has nothing of this tether.
     stored: Option<Stored>,
 }
@@ -38,6 +40,7 @@ struct Bond {
     route: u64,
     heard: u64,
     turn_call: u64,
+    steer_call: u64,
     progress: Progress,
 }
 
@@ -82,6 +85,8 @@ impl Stashed {
             heard: self.bond.heard,
             turn_call: self.bond.turn_call,
             owed_prompt: self.work.owed_prompt().cloned(),
+            steer_call: self.bond.steer_call,
+            owed_message: self.work.offered_message().cloned(),
             is_busy: self.work.is_busy(),
             handshake: self.handshake.clone(),
         }
@@ -89,13 +94,22 @@ impl Stashed {
 
     /// Also gives the letters after `delivered`, each with its proof.
     pub(super) fn into_tether(self, delivered: u64) -> (Tether, OpenWork, Vec<(ForAgent, Proof)>) {
-        let Self { bond: Bond { route, heard, turn_call, progress, .. }, mut letters, names, work, .. } = self;
+        let Self { bond: Bond { route, heard, turn_call, steer_call, progress, .. }, mut letters, names, work, .. } =
+            self;
         let last_letter = letters.keys().copied().fold(delivered, u64::max);
         let mut missing = letters.split_off(&(delivered + 1));
-        // The turn of any other prompt has been given up.
-        missing.retain(|_, letter| !matches!(letter, ForAgent::Prompt { id, .. } if work.owed_prompt() != Some(id)));
+        // Any other prompt or message has been given up.
+        missing.retain(|_, letter| match letter {
+            ForAgent::Prompt { id, .. } => work.owed_prompt() == Some(id),
+            ForAgent::Steer { id, .. } => work.offered_message() == Some(id),
+            _ => true,
+        });
         let missing = missing.into_iter().map(|(number, letter)| (letter, Proof::Letter { route, number })).collect();
-        (Tether { route, heard, last_letter, turn_call, stored: Some(Stored { progress, names }) }, work, missing)
+        (
+            Tether { route, heard, last_letter, turn_call, steer_call, stored: Some(Stored { progress, names }) },
+            work,
+            missing,
+        )
     }
 }
 
@@ -103,7 +117,14 @@ impl Tether {
     /// `None` if the agent has no keeper.
     pub(super) fn of(lease: &Lease) -> Option<Self> {
         lease.held.agent.keeper.as_ref()?;
-        Some(Self { route: lease.opened_by, heard: lease.opened_at, last_letter: 0, turn_call: 0, stored: None })
+        Some(Self {
+            route: lease.opened_by,
+            heard: lease.opened_at,
+            last_letter: 0,
+            turn_call: 0,
+            steer_call: 0,
+            stored: None,
+        })
     }
 
     /// False if an earlier daemon has stored the message at this position.
@@ -151,8 +172,10 @@ impl Tether {
             names.extend(former.iter().filter(|name| name.starts_with(LETTER)).cloned());
         }
         for (letter, number) in session.letters().zip(self.last_letter + 1..) {
-            if let ForAgent::Prompt { .. } = letter {
-                self.turn_call = agent.reserve_call();
+            match letter {
+                ForAgent::Prompt { .. } => self.turn_call = agent.reserve_call(),
+                ForAgent::Steer { .. } => self.steer_call = agent.reserve_call(),
+                _ => {}
             }
             let name = format!("{LETTER}{number}");
             changes.push(put(&name, RawJson::of(letter)));
@@ -160,9 +183,9 @@ impl Tether {
         }
         changes.extend(former.difference(&names).map(|name| StashChange::Remove { name: name.clone() }));
 
-        let Self { route, heard, turn_call, .. } = *self;
+        let Self { route, heard, turn_call, steer_call, .. } = *self;
         let (keeper, epoch) = (keeper.id().clone(), session.record().epoch.clone());
-        let bond = Bond { keeper, epoch, route, heard, turn_call, progress };
+        let bond = Bond { keeper, epoch, route, heard, turn_call, steer_call, progress };
         changes.push(put(BOND, RawJson::of(&bond)));
         Some(Stored { progress: bond.progress, names })
     }

@@ -28,6 +28,7 @@ pub struct Fold {
     next_number: u64,
     /// The number of the current turn's first item.
     turn_start: u64,
+    turn: Option<PromptId>,
     text: Option<OpenText>,
     /// The item of each tool call that is kept.
     calls: HashMap<String, u64>,
@@ -155,8 +156,9 @@ impl Fold {
         let parent_call = update.get::<RawObject>("_meta").and_then(|meta| meta.text("parentToolCallId"));
         let key = TextKey { speaker, prompt: occasion.prompt.clone(), message: update.text("messageId"), parent_call };
         if self.text.as_ref().is_none_or(|open| open.key != key) {
-            if speaker == Speaker::User {
-                (self.turn_start, self.calls) = (self.next_number, HashMap::new());
+            let joins_turn = key.prompt.is_some() && key.prompt == self.turn;
+            if speaker == Speaker::User && !joins_turn {
+                (self.turn_start, self.turn, self.calls) = (self.next_number, key.prompt.clone(), HashMap::new());
             }
             self.text = Some(OpenText { key, item: None, chunks: Chunks::default() });
         }

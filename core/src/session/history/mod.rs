@@ -16,4 +16,4 @@ pub use snapshot::Snapshot;
 pub(super) use transcript::BAD_CURSOR;
 pub use transcript::{Direction, TranscriptEvent, TranscriptPage, TranscriptRequest};
 pub use turns::{TurnState, TurnStatus};
-pub(super) use walk::History;
+pub(super) use walk::{History, Visitor, is_turn_end, is_user_chunk};

@@ -15,7 +15,7 @@ pub(in crate::session) struct History {
     pub until: u64,
 }
 
-pub(super) trait Visitor: Send + 'static {
+pub(in crate::session) trait Visitor: Send + 'static {
     fn visit(&mut self, line: EventLine<'_>) -> ControlFlow<()>;
 }
 
@@ -33,7 +33,12 @@ impl History {
     }
 
     /// Visits the events `first..=last`.
-    pub(super) async fn forward<V: Visitor>(&self, first: u64, last: u64, mut visitor: V) -> Result<V, StorageError> {
+    pub(in crate::session) async fn forward<V: Visitor>(
+        &self,
+        first: u64,
+        last: u64,
+        mut visitor: V,
+    ) -> Result<V, StorageError> {
         let (mut next, mut flow) = (first, ControlFlow::Continue(()));
         while next <= last && flow.is_continue() {
             let batch = self.batch_after(next - 1).await?;
@@ -79,11 +84,11 @@ pub(super) fn prompt_of(line: EventLine<'_>) -> Option<PromptId> {
     line.envelope().ok()?.prompt_id
 }
 
-pub(super) fn is_turn_end(line: EventLine<'_>) -> bool {
+pub(in crate::session) fn is_turn_end(line: EventLine<'_>) -> bool {
     line.is("turn_complete") || line.is("turn_error")
 }
 
-pub(super) fn is_user_chunk(line: EventLine<'_>) -> bool {
+pub(in crate::session) fn is_user_chunk(line: EventLine<'_>) -> bool {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Kind {

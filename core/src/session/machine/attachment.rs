@@ -77,6 +77,9 @@ pub(in crate::session) struct Opening {
     pub memory: Memory,
     /// `None` if it was opened in a way that replays nothing.
     pub replay: Option<Replay>,
+    pub prompt_capabilities: RawObject,
+    /// Whether it can be sent messages in the middle of a turn.
+    pub takes_messages: bool,
 }
 
 /// What the agent remembers of a session that it has opened.
@@ -157,7 +160,13 @@ impl Session {
 
     /// `early` is what the agent sent for the session before its answer.
     pub(in crate::session) fn opened(&mut self, opening: Opening, early: Vec<Update>) {
-        let Opening { generation, agent_session, result, memory, replay } = opening;
+        let Opening { generation, agent_session, result, memory, replay, prompt_capabilities, takes_messages } =
+            opening;
+        self.agent_takes_messages = takes_messages;
+        if self.details().prompt_capabilities.as_ref() != Some(&prompt_capabilities) {
+            self.details_mut().prompt_capabilities = Some(prompt_capabilities);
+        }
+        self.note_reload_for_cost();
         if memory != Memory::Kept {
             self.record_mut().agent_session = agent_session;
             self.details_mut().is_agent_blank = true;

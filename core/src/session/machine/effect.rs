@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use acpd_ports::{PromptId, RawJson, TurnMark};
+use acpd_ports::{PromptId, RawJson, RawObject, TurnMark};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
@@ -61,11 +61,16 @@ pub(in crate::session) enum ForAgent {
         id: PromptId,
         params: RawJson,
     },
+    /// Offers a message to the running turn. Call `steered` with the answer.
+    Steer {
+        id: PromptId,
+        params: RawJson,
+    },
     Cancel,
     /// `call` is the id of the agent's request.
     Answer {
         call: RawJson,
-        vote: Vote,
+        answer: Answer,
     },
     /// Set these in order, then call `restored`.
     #[serde(skip)]
@@ -75,9 +80,41 @@ pub(in crate::session) enum ForAgent {
     Probe,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::session) enum Answer {
+    Vote(Vote),
+    /// The result of an elicitation.
+    Form(RawJson),
+    /// Those that the agent has asked for in the middle of a turn.
+    Messages(RawJson),
+}
+
+impl Answer {
+    pub(in crate::session) fn cancelled_form() -> Self {
+        Self::Form(RawJson::of(&RawObject::default().with("action", "cancel")))
+    }
+
+    /// What is sent in its place if it cannot be recorded.
+    pub(super) fn withheld(&self) -> Self {
+        match self {
+            Self::Vote(_) => Self::Vote(Vote::CANCELLED),
+            Self::Form(_) => Self::cancelled_form(),
+            Self::Messages(_) => Self::Messages(RawJson::of(&RawObject::default().with("messages", &[(); 0]))),
+        }
+    }
+
+    pub(in crate::session) fn into_result(self) -> RawJson {
+        match self {
+            Self::Vote(vote) => RawJson::of(&vote),
+            Self::Form(result) | Self::Messages(result) => result,
+        }
+    }
+}
+
 impl ForAgent {
     /// A letter must reach a kept agent exactly once, even if the daemon dies.
     pub(in crate::session) fn is_letter(&self) -> bool {
-        matches!(self, Self::Prompt { .. } | Self::Cancel | Self::Answer { .. })
+        matches!(self, Self::Prompt { .. } | Self::Steer { .. } | Self::Cancel | Self::Answer { .. })
     }
 }

@@ -1,6 +1,6 @@
 //! The events that acpd itself records in a session.
 
-use acpd_ports::{ClientId, DecidedBy, PromptId, RawJson, RequestId, SessionId, TokenName};
+use acpd_ports::{ClientId, DecidedBy, PromptId, RawJson, RequestId, SessionId, TokenName, Usage};
 use serde::Serialize;
 
 use super::vote::Outcome;
@@ -18,6 +18,11 @@ pub(in crate::session) enum Event<'a> {
         stop_reason: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
         branch_point: Option<RawJson>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        usage: Option<Usage>,
+        /// Only ever false: the turn had begun, but no agent has received it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        started: Option<bool>,
     },
     TurnError {
         session_id: SessionId,
@@ -25,6 +30,13 @@ pub(in crate::session) enum Event<'a> {
         message: &'a str,
         code: &'a str,
         started: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        usage: Option<Usage>,
+    },
+    MidTurnMessageInjected {
+        session_id: SessionId,
+        messages: [&'a str; 1],
+        message_ids: [&'a PromptId; 1],
     },
     CheckpointFailed {
         session_id: SessionId,
@@ -104,6 +116,9 @@ pub(in crate::session) enum Event<'a> {
 #[serde(tag = "sessionUpdate", rename = "user_message_chunk")]
 pub(in crate::session) struct UserChunk<'a> {
     pub content: &'a RawJson,
+    /// Of a message that has joined a running turn.
+    #[serde(rename = "messageId", skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<&'a PromptId>,
 }
 
 #[derive(Clone, Copy, Serialize)]

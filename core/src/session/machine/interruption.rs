@@ -9,7 +9,6 @@ use super::{
     effect::{Effect, ForAgent},
     ending::{Ending, Interruption},
     permissions::Decision,
-    vote::Vote,
 };
 
 impl Session {
@@ -37,11 +36,14 @@ impl Session {
     /// The events that say so wait for the next commit. The effects that are left are safe to run unrecorded.
     pub(in crate::session) fn roll_back(&mut self, checkpoint: Durable, error: &StorageError) {
         let undone = mem::replace(&mut self.durable, checkpoint);
-        let mut unanswered: Vec<_> = undone.requests.into_iter().map(|request| request.call).collect();
+        let mut unanswered: Vec<_> =
+            undone.requests.into_iter().map(|request| (request.call, request.tool.cancellation())).collect();
         let mut kept = Vec::new();
         for effect in self.take_effects() {
             match effect {
-                Effect::Send { message: ForAgent::Answer { call, .. }, .. } => unanswered.push(call),
+                Effect::Send { message: ForAgent::Answer { call, answer }, .. } => {
+                    unanswered.push((call, answer.withheld()))
+                }
                 Effect::Send { message: ForAgent::Prompt { .. }, .. } => self.attachment.take_back_prompt(),
                 Effect::Send { message: ForAgent::Restore(_), .. }
                 | Effect::Reopen(_)
@@ -75,8 +77,8 @@ impl Session {
         if was_running {
             self.send(ForAgent::Cancel);
         }
-        for call in unanswered {
-            self.send(ForAgent::Answer { call, vote: Vote::CANCELLED });
+        for (call, answer) in unanswered {
+            self.send(ForAgent::Answer { call, answer });
         }
         self.effects.extend(kept);
         // Nothing on record says that the agent lost its memory, so its fresh session is not used.

@@ -35,6 +35,7 @@ impl Session {
             }
             self.durable.outbox.push_update(&update.params, &stamp);
             self.take_note_of(&update);
+            self.meter(&update);
         }
     }
 
@@ -59,14 +60,16 @@ impl Session {
         self.durable.outbox.push(event, &Stamp::new(None, by, self.now.wall));
     }
 
-    /// Whether the agent only repeats a block of the running prompt, which the journal has already.
+    /// Whether the agent only repeats a block that it was sent in this turn, which the journal has already.
     fn is_echo(&self, update: &Update) -> bool {
         let (Some(turn), Some(content)) = (&self.durable.running, update.body().get::<RawJson>("content")) else {
             return false;
         };
         let text_of = |block: &RawJson| block.parse::<RawObject>().ok()?.text("text");
         let (text, value) = (text_of(&content), content.parse::<Value>().ok());
-        turn.prompt.content.blocks.iter().any(|block| match &text {
+        let offered = self.offered_message().map(|message| &message.content);
+        let sent = [&turn.prompt.content].into_iter().chain(&turn.latest_messages).chain(offered);
+        sent.flat_map(|content| &content.blocks).any(|block| match &text {
             Some(_) => text_of(block) == text,
             None => value.is_some() && block.parse().ok() == value,
         })

@@ -14,14 +14,17 @@ mod events;
 mod guard;
 mod interruption;
 mod listening;
+mod metering;
 mod naming;
 mod open_work;
 mod outbox;
 mod permissions;
 mod prompt;
 mod queue;
+mod steering;
 #[cfg(test)]
 mod tests;
+mod tool_request;
 mod turn_end;
 mod update;
 mod views;
@@ -40,17 +43,18 @@ pub(super) use attachment::{Memory, Opening, Replay};
 use choices::ToldEditors;
 pub use clients::Membership;
 pub use effect::ContextLoss;
-pub(super) use effect::{Effect, ForAgent, Generation};
+pub(super) use effect::{Answer, Effect, ForAgent, Generation};
 pub(super) use ending::Interruption;
 pub use ending::TurnOutcome;
 pub(super) use events::Event;
 pub(super) use naming::MAX_NAME_CHARS;
-pub(super) use open_work::{OpenWork, Progress};
+pub(super) use open_work::{KeptProcess, OpenWork, Progress};
 use outbox::Outbox;
-pub(super) use permissions::ToolRequest;
 pub use prompt::AcceptedPrompt;
 pub(super) use prompt::{NewPrompt, listed_text};
+pub(super) use steering::STEER_METHOD;
 use tokio::time::Instant;
+pub(super) use tool_request::ToolRequest;
 pub(super) use update::{Hint, Update, UpdateKind, addressed_to};
 pub(super) use views::OpenTurn;
 pub use views::{PendingInteraction, PendingPrompt, SessionSummary, WaitingRequest, WorktreeInfo};
@@ -74,6 +78,10 @@ pub(super) struct Session {
     unguarded_end: Option<PromptId>,
     /// Its agent's process is over, and only the rest of its output is heard.
     is_winding_up: bool,
+    /// Whether the process that holds it can be sent messages in the middle of a turn.
+    agent_takes_messages: bool,
+    /// For the answer to the latest such message.
+    offer_ends_at: Option<Instant>,
     effects: Vec<Effect>,
     now: Moment,
     last_activity: Instant,
@@ -181,6 +189,8 @@ impl Session {
             held_ending: None,
             unguarded_end: None,
             is_winding_up: false,
+            agent_takes_messages: false,
+            offer_ends_at: None,
             effects: Vec::new(),
             now,
             last_activity: now.instant,
@@ -225,6 +235,7 @@ impl Session {
     /// Acts on every deadline that has passed.
     pub(super) fn tick(&mut self) {
         self.expire_requests();
+        self.expire_offer();
         self.expire_prompts();
         self.expire_attachment();
         self.expire_if_idle();
@@ -233,6 +244,7 @@ impl Session {
     pub(super) fn next_deadline(&self) -> Option<Instant> {
         self.request_deadlines()
             .chain(self.prompt_deadlines())
+            .chain(self.steering_deadline())
             .chain(self.attachment.deadline())
             .chain(self.idle_deadline())
             .min()

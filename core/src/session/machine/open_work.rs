@@ -12,8 +12,10 @@ use super::{
     attachment::{Attachment, Phase},
     effect::{ContextLoss, Effect, ForAgent, Generation},
     ending::{Ending, Interruption},
-    permissions::{Request, ToolRequest},
-    prompt::{CANCEL_GRACE, Content, Guard, Prompt, Turn},
+    metering::Meter,
+    permissions::Request,
+    prompt::{CANCEL_GRACE, Content, Guard, Prompt, Steering, Turn},
+    tool_request::ToolRequest,
 };
 
 /// The part that changes while a turn runs. It is small.
@@ -23,6 +25,8 @@ pub(in crate::session) struct Progress {
     turn: Option<TurnProgress>,
     /// The prompt that the agent has yet to answer. Its turn may have ended.
     owed: Option<OpenPrompt>,
+    /// Of the messages at the head of the queue.
+    steering: Vec<Steering>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +36,7 @@ struct TurnProgress {
     is_cancelled: bool,
     is_removed: bool,
     guard: Guard,
+    meter: Meter,
     /// The agent's answer, while the second checkpoint is made.
     ending: Option<StoredEnding>,
 }
@@ -77,6 +82,14 @@ pub(in crate::session) struct OpenWork {
     requests: Vec<(OpenRequest, RequestPart)>,
 }
 
+/// The process in which a session goes on.
+pub(in crate::session) struct KeptProcess {
+    pub generation: Generation,
+    /// The session only hears the rest of its output, and starts nothing.
+    pub is_left_over: bool,
+    pub takes_messages: bool,
+}
+
 impl OpenWork {
     /// `None` if a part is missing or damaged.
     pub(in crate::session) fn read(
@@ -101,6 +114,12 @@ impl OpenWork {
         self.progress.owed.as_ref().map(|prompt| &prompt.id)
     }
 
+    /// The message of which the agent has yet to say whether it takes it.
+    pub(in crate::session) fn offered_message(&self) -> Option<&PromptId> {
+        let is_offered = matches!(self.progress.steering.first()?, Steering::Offered { .. });
+        self.prompts.get(usize::from(self.progress.turn.is_some())).filter(|_| is_offered).map(|(open, _)| &open.id)
+    }
+
     /// The running prompt, if its first checkpoint is made and its second is not.
     pub(in crate::session) fn guarded_prompt(&self) -> Option<&PromptId> {
         let is_guarded = matches!(self.progress.turn.as_ref()?.guard, Guard::Open | Guard::Closing);
@@ -122,9 +141,11 @@ impl Session {
             is_cancelled: turn.give_up_at.is_some(),
             is_removed: turn.removed,
             guard: turn.prompt.guard,
+            meter: turn.meter.clone(),
             ending: self.held_ending.as_ref().map(StoredEnding::of),
         });
-        Some(Progress { turn, owed })
+        let steering = self.durable.queue.iter().map_while(|prompt| prompt.steering.clone()).collect();
+        Some(Progress { turn, owed, steering })
     }
 
     /// Each under its name.
@@ -154,15 +175,16 @@ impl Session {
     }
 
     /// Puts a session that was just read back where the last daemon left it. Every time limit starts again.
-    /// If the process `is_left_over`, the session only hears the rest of its output, and starts nothing.
-    pub(in crate::session) fn go_on(&mut self, work: OpenWork, generation: Generation, is_left_over: bool) {
-        let OpenWork { progress: Progress { turn, owed }, prompts, requests } = work;
+    pub(in crate::session) fn go_on(&mut self, work: OpenWork, process: KeptProcess) {
+        let OpenWork { progress: Progress { turn, owed, steering }, prompts, requests } = work;
         let now = self.now.instant;
-        self.is_winding_up = is_left_over;
+        let KeptProcess { generation, is_left_over, takes_messages } = process;
+        (self.is_winding_up, self.agent_takes_messages) = (is_left_over, takes_messages);
         for (open, PromptPart { content, queued_at, allows_context_loss, guard }) in prompts {
             let context_loss = if allows_context_loss { ContextLoss::Allowed } else { ContextLoss::Refused };
             let deadline = self.deadline_for(&content);
-            let prompt = Prompt { open, content, queued_at, deadline, context_loss, guard, report: None };
+            let prompt =
+                Prompt { open, content, queued_at, deadline, context_loss, guard, steering: None, report: None };
             self.durable.queue.push_back(prompt);
         }
         for (open, RequestPart { call, tool, event_id, created_at }) in requests {
@@ -175,6 +197,10 @@ impl Session {
             Some(prompt) => Phase::Draining { prompt, give_up_at: now + CANCEL_GRACE },
         };
         self.attachment = Attachment::Attached { generation, phase };
+        for (message, steering) in self.durable.queue.iter_mut().skip(usize::from(turn.is_some())).zip(steering) {
+            message.steering = Some(steering);
+        }
+        self.offer_ends_at = self.offer_deadline();
         if let Some(turn) = turn {
             self.go_on_with_turn(turn);
         }
@@ -182,7 +208,7 @@ impl Session {
     }
 
     fn go_on_with_turn(&mut self, progress: TurnProgress) {
-        let TurnProgress { started_at, is_cancelled, is_removed, guard, ending } = progress;
+        let TurnProgress { started_at, is_cancelled, is_removed, guard, meter, ending } = progress;
         let Some(mut prompt) = self.durable.queue.pop_front() else { return };
         prompt.guard = match guard {
             _ if self.is_winding_up => Guard::Off,
@@ -192,7 +218,8 @@ impl Session {
         };
         let (id, now) = (prompt.open.id.clone(), self.now.instant);
         let give_up_at = is_cancelled.then_some(now + CANCEL_GRACE);
-        self.durable.running = Some(Turn { prompt, began: now, started_at, give_up_at, removed: is_removed });
+        self.durable.running =
+            Some(Turn { give_up_at, removed: is_removed, meter, ..Turn::new(prompt, now, started_at, 0) });
         if let Some(ending) = ending {
             self.end_turn_guarded(&id, ending.into_ending());
         }

@@ -3,46 +3,23 @@
 use std::{mem, sync::Arc};
 
 use acpd_ports::{
-    Actor, AuditDetails, AuditOperation, AuditRecord, DecidedBy, OpenRequest, PermissionDetail, RawJson, RawObject,
-    RequestId, Timestamp,
+    Actor, AuditDetails, AuditOperation, AuditRecord, DecidedBy, OpenRequest, PermissionDetail, RawJson, RequestId,
+    Timestamp,
 };
-use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{
     Session,
-    effect::ForAgent,
+    effect::{Answer, ForAgent},
     events::Event,
+    tool_request::{ToolRequest, as_label},
     vote::{Outcome, PermissionOption, Vote},
 };
-use crate::{
-    session::{
-        SessionError,
-        oversize::fitted,
-        rules::{Ruling, Verdict},
-    },
-    text::first_chars,
-};
+use crate::session::{SessionError, rules::Ruling};
 
 /// A person answers one request at a time, so more than this is a runaway agent.
 const MAX_OPEN_REQUESTS: usize = 256;
 const REMEMBERED_REQUESTS: usize = 512;
-/// Of a title, a kind or an option's label, which lists and the audit trail show.
-const LABEL_CHARS: usize = 1024;
-
-/// The agent's `session/request_permission`.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(in crate::session) struct ToolRequest {
-    /// As the agent sent them.
-    params: RawObject,
-    /// The call as it is shown, judged and audited.
-    pub tool_call: RawObject,
-    pub options: Vec<PermissionOption>,
-    /// The call's paths, as the audit trail gives them.
-    pub paths: Vec<String>,
-}
-
 #[derive(Clone)]
 pub(super) struct Request {
     pub open: OpenRequest,
@@ -55,51 +32,15 @@ pub(super) struct Request {
 }
 
 pub(super) struct Decision {
-    vote: Vote,
+    outcome: Outcome,
     decided_by: DecidedBy,
     voter: Actor,
     rule: Option<usize>,
 }
 
-impl ToolRequest {
-    pub(in crate::session) fn parse(params: RawJson) -> Option<Self> {
-        let params: RawObject = fitted(&params).parse().ok()?;
-        let mut options: Vec<PermissionOption> = params.get("options")?;
-        for option in &mut options {
-            option.label.0 = as_label(&option.label.0);
-        }
-        Some(Self { tool_call: params.get("toolCall")?, options, paths: Vec::new(), params })
-    }
-
-    /// What a rule answers. `None` if it allows, and the agent offers no way to do so just once.
-    fn outcome_of(&self, verdict: Verdict) -> Option<Outcome> {
-        let of_kind = |kind| {
-            let option = self.options.iter().find(|option| option.kind == kind)?;
-            Some(Outcome::Selected { option_id: option.option_id.clone() })
-        };
-        match verdict {
-            Verdict::Allow => of_kind("allow_once"),
-            Verdict::Deny => Some(of_kind("reject_once").unwrap_or(Outcome::Cancelled)),
-        }
-    }
-
-    /// A question to the user is never for a rule to settle.
-    pub(in crate::session) fn is_question(&self) -> bool {
-        let input: RawObject = self.tool_call.get("rawInput").unwrap_or_default();
-        self.questions().is_some() || input.get::<Vec<RawJson>>("questions").is_some()
-    }
-
-    /// The questions, if the agent asks for answers and not for an approval.
-    pub(in crate::session) fn questions(&self) -> Option<Vec<RawObject>> {
-        let meta: RawObject = self.tool_call.get("_meta")?;
-        (meta.get("qwenInteractionKind") == Some("user_question"))
-            .then(|| meta.get("qwenQuestions").unwrap_or_default())
-    }
-}
-
 impl Decision {
     pub(super) fn cancelled(decided_by: DecidedBy) -> Self {
-        Self { vote: Vote::CANCELLED, decided_by, voter: Actor::default(), rule: None }
+        Self { outcome: Outcome::Cancelled, decided_by, voter: Actor::default(), rule: None }
     }
 }
 
@@ -113,12 +54,12 @@ impl Session {
     ) {
         let is_cancelling = self.durable.running.as_ref().is_some_and(|turn| turn.give_up_at.is_some());
         if is_cancelling || self.attachment.is_draining() || self.durable.requests.len() >= MAX_OPEN_REQUESTS {
-            return self.send(ForAgent::Answer { call, vote: Vote::CANCELLED });
+            return self.send(ForAgent::Answer { call, answer: tool.cancellation() });
         }
         let open = OpenRequest {
             id,
             prompt: self.running_prompt().map(|prompt| prompt.id.clone()),
-            title: tool.tool_call.text("title").map(|title| as_label(&title)),
+            title: tool.title(),
             kind: tool.tool_call.text("kind").map(|kind| as_label(&kind)),
             path: tool.paths.first().cloned(),
         };
@@ -139,17 +80,27 @@ impl Session {
         match ruling.and_then(|ruling| Some((request.tool.outcome_of(ruling.verdict)?, ruling.rule))) {
             None => self.durable.requests.push(request),
             Some((outcome, rule)) => {
-                let vote = Vote { outcome, answers: None };
-                self.settle(
-                    request,
-                    Decision { vote, decided_by: DecidedBy::Rule, voter: Actor::default(), rule: Some(rule) },
-                );
+                let answer = Answer::Vote(Vote { outcome: outcome.clone(), answers: None });
+                let decision =
+                    Decision { outcome, decided_by: DecidedBy::Rule, voter: Actor::default(), rule: Some(rule) };
+                self.settle(request, decision, answer);
             }
         }
     }
 
     /// The first valid vote settles the request. An invalid one leaves it open for other clients.
     pub(in crate::session) fn vote(&mut self, id: &RequestId, vote: Vote, voter: &Actor) -> Result<(), SessionError> {
+        self.vote_with(id, vote, None, voter)
+    }
+
+    /// `content` is that of a form which the voter has filled in itself. It reaches the agent as it is.
+    pub(in crate::session) fn vote_with(
+        &mut self,
+        id: &RequestId,
+        vote: Vote,
+        content: Option<RawJson>,
+        voter: &Actor,
+    ) -> Result<(), SessionError> {
         self.check_client(voter)?;
         let Some(at) = self.durable.requests.iter().position(|request| request.open.id == *id) else {
             if let Some((_, outcome)) = self.settled.iter().find(|(settled, _)| settled == id).cloned() {
@@ -164,8 +115,11 @@ impl Session {
         {
             return Err(SessionError::UnknownOption { request: id.clone(), option: option_id.clone() });
         }
+        let decision =
+            Decision { outcome: vote.outcome.clone(), decided_by: DecidedBy::Person, voter: voter.clone(), rule: None };
+        let answer = self.durable.requests[at].tool.answer_for(vote, content)?;
         let request = self.durable.requests.remove(at);
-        self.settle(request, Decision { vote, decided_by: DecidedBy::Person, voter: voter.clone(), rule: None });
+        self.settle(request, decision, answer);
         Ok(())
     }
 
@@ -206,17 +160,18 @@ impl Session {
         let (cancelled, kept): (Vec<_>, _) = mem::take(&mut self.durable.requests).into_iter().partition(which);
         self.durable.requests = kept;
         for request in cancelled {
-            self.settle(request, Decision::cancelled(decided_by));
+            let answer = request.tool.cancellation();
+            self.settle(request, Decision::cancelled(decided_by), answer);
         }
     }
 
-    fn settle(&mut self, request: Request, decision: Decision) {
+    fn settle(&mut self, request: Request, decision: Decision, answer: Answer) {
         self.record_decision(&request.open, &request.tool.options, request.tool.paths.clone(), &decision);
-        self.send(ForAgent::Answer { call: request.call, vote: decision.vote.clone() });
+        self.send(ForAgent::Answer { call: request.call, answer });
         if self.settled.len() == REMEMBERED_REQUESTS {
             self.settled.pop_front();
         }
-        self.settled.push_back((request.open.id, decision.vote.outcome));
+        self.settled.push_back((request.open.id, decision.outcome));
     }
 
     pub(super) fn record_decision(
@@ -226,7 +181,7 @@ impl Session {
         paths: Vec<String>,
         decision: &Decision,
     ) {
-        let &Decision { vote: Vote { ref outcome, .. }, decided_by, ref voter, rule } = decision;
+        let &Decision { ref outcome, decided_by, ref voter, rule } = decision;
         let (voter_client_id, voter_token_name) = (voter.client.as_ref(), voter.named_token());
         let resolved = Event::PermissionResolved {
             request_id: &request.id,
@@ -265,8 +220,4 @@ impl Session {
         details.paths = paths;
         self.durable.decisions.push((record, details));
     }
-}
-
-fn as_label(text: &str) -> String {
-    first_chars(text, LABEL_CHARS).to_owned()
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::mpsc, time::Instant};
 
-use super::{effect::ContextLoss, ending::TurnOutcome};
+use super::{effect::ContextLoss, ending::TurnOutcome, metering::Meter};
 
 /// How long an agent may take to honour a cancel before the queue goes on without its answer.
 pub(super) const CANCEL_GRACE: Duration = Duration::from_secs(30);
@@ -42,7 +42,22 @@ pub(super) struct Prompt {
     pub deadline: Option<Instant>,
     pub context_loss: ContextLoss,
     pub guard: Guard,
+    /// `None` for an ordinary prompt.
+    pub steering: Option<Steering>,
     pub report: Option<mpsc::Sender<TurnOutcome>>,
+}
+
+/// How far a message for the running turn has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Steering {
+    Waiting,
+    /// The agent has yet to say whether this turn takes it.
+    Offered {
+        turn: OpenPrompt,
+    },
+    /// It is not offered again.
+    Declined,
 }
 
 /// How far a prompt is with the checkpoints around its turn.
@@ -77,6 +92,18 @@ pub(super) struct Turn {
     pub give_up_at: Option<Instant>,
     /// A client took it off the list, so it ends as cancelled whatever the agent answers.
     pub removed: bool,
+    /// The last event before it, or 0 if that is not known.
+    pub follows_event: u64,
+    pub meter: Meter,
+    /// Those that it has taken. The agent may repeat them.
+    pub latest_messages: Vec<Arc<Content>>,
+}
+
+impl Turn {
+    pub(super) fn new(prompt: Prompt, began: Instant, started_at: Timestamp, follows_event: u64) -> Self {
+        let (meter, latest_messages) = (Meter::default(), Vec::new());
+        Self { prompt, began, started_at, give_up_at: None, removed: false, follows_event, meter, latest_messages }
+    }
 }
 
 /// What lists show of a prompt: its first text.

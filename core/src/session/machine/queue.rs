@@ -13,13 +13,22 @@ use super::{
     ending::Ending,
     events::{Event, QueueExit, UserChunk},
     naming::as_name,
-    prompt::{AcceptedPrompt, Content, Guard, NewPrompt, Prompt, Turn, listed_text},
+    prompt::{AcceptedPrompt, Content, Guard, NewPrompt, Prompt, Steering, Turn, listed_text},
 };
 use crate::session::SessionError;
 
 impl Session {
     pub(in crate::session) fn submit(&mut self, new: NewPrompt) -> Result<AcceptedPrompt, SessionError> {
         self.check_client(&new.by)?;
+        self.enqueue(new, None)
+    }
+
+    /// A message for the running turn goes ahead of the ordinary prompts.
+    pub(super) fn enqueue(
+        &mut self,
+        new: NewPrompt,
+        steering: Option<Steering>,
+    ) -> Result<AcceptedPrompt, SessionError> {
         let replaces = new.report.is_some();
         let staying = self.listed_prompts().filter(|prompt| !replaces || prompt.open.by != new.by).count();
         if let Some(limit) = self.limits.max_pending_prompts.filter(|limit| staying >= *limit) {
@@ -47,6 +56,7 @@ impl Session {
             content,
             context_loss: new.context_loss,
             guard: if new.is_guarded { Guard::Due } else { Guard::Off },
+            steering,
             report: new.report,
         };
         self.record_mut().first_prompt.get_or_insert_with(|| as_name(&prompt.content.text));
@@ -56,7 +66,9 @@ impl Session {
                 Event::PendingPromptAdded { session_id: self.id.clone(), prompt_id, text, queued_at: self.now.wall.0 };
             self.emit_for(&prompt.open, added);
         }
-        self.durable.queue.push_back(prompt);
+        let queue = &mut self.durable.queue;
+        let ahead = queue.iter().take_while(|other| prompt.steering.is_none() || other.steering.is_some()).count();
+        queue.insert(ahead, prompt);
         self.advance();
         Ok(accepted)
     }
@@ -74,11 +86,11 @@ impl Session {
         Ok(())
     }
 
-    /// False if the prompt is not pending.
+    /// False if the prompt is not pending, or is a message that the agent has been sent.
     pub(in crate::session) fn remove_prompt(&mut self, id: &PromptId, by: &Actor) -> Result<bool, SessionError> {
         self.check_client(by)?;
         let is_it = |prompt: &Prompt| prompt.open.id == *id;
-        if !self.listed_prompts().any(is_it) {
+        if !self.listed_prompts().any(is_it) || self.offered_message().is_some_and(is_it) {
             return Ok(false);
         }
         let mut queued = self.durable.queue.iter().position(is_it).and_then(|at| self.durable.queue.remove(at));
@@ -92,6 +104,7 @@ impl Session {
         if let Some(prompt) = &mut queued {
             prompt.open.announced = false;
             self.end_prompt(&prompt.open, prompt.report.take(), Ending::Cancelled);
+            self.offer_next_message();
         } else if let Some(turn) = &mut self.durable.running {
             (turn.removed, turn.prompt.open.announced) = (true, false);
             self.end_if_unsent();
@@ -101,7 +114,7 @@ impl Session {
 
     /// An editor's new prompt replaces the one that it still waits for.
     fn withdraw_prompts_of(&mut self, by: &Actor) -> Result<(), SessionError> {
-        let queued = self.durable.queue.iter().filter(|prompt| prompt.open.by == *by);
+        let queued = self.durable.queue.iter().filter(|prompt| prompt.open.by == *by && prompt.steering.is_none());
         for id in queued.map(|prompt| prompt.open.id.clone()).collect::<Vec<_>>() {
             self.remove_prompt(&id, by)?;
         }
@@ -113,6 +126,11 @@ impl Session {
 
     pub(in crate::session) fn is_busy(&self) -> bool {
         self.durable.running.is_some() || !self.durable.queue.is_empty()
+    }
+
+    /// The last event that is no part of a running turn.
+    pub(in crate::session) fn last_event_before_turn(&self) -> u64 {
+        self.durable.running.as_ref().map_or(self.last_event_id(), |turn| turn.follows_event)
     }
 
     /// The sender of the prompt on whose behalf the agent acts.
@@ -142,6 +160,7 @@ impl Session {
             return;
         }
         if self.durable.running.is_none()
+            && self.offered_message().is_none()
             && let Some(prompt) = self.durable.queue.pop_front()
         {
             self.begin_turn(prompt);
@@ -155,6 +174,7 @@ impl Session {
             Some(Phase::Ready) => self.send_prompt(),
             Some(_) => {}
         }
+        self.offer_next_message();
     }
 
     fn send_prompt(&mut self) {
@@ -172,6 +192,7 @@ impl Session {
     }
 
     fn begin_turn(&mut self, prompt: Prompt) {
+        let follows_event = self.last_event_id();
         self.record_mut().turn_error = None;
         if let Some(count) = &mut self.details_mut().turns_begun {
             *count += 1;
@@ -183,11 +204,10 @@ impl Session {
         for content in &prompt.content.blocks {
             self.emit_for(
                 &prompt.open,
-                Event::SessionUpdate { session_id: self.id.clone(), update: UserChunk { content } },
+                Event::SessionUpdate { session_id: self.id.clone(), update: UserChunk { content, message_id: None } },
             );
         }
-        self.durable.running =
-            Some(Turn { prompt, began: self.now.instant, started_at: self.now.wall, give_up_at: None, removed: false });
+        self.durable.running = Some(Turn::new(prompt, self.now.instant, self.now.wall, follows_event));
     }
 
     pub(super) fn emit_for(&mut self, prompt: &OpenPrompt, event: Event<'_>) {

@@ -46,8 +46,15 @@ impl Rig {
         self.generation.0 += 1;
         let modes = ["default", "plan"].map(|id| json!({ "id": id, "name": id }));
         let result = RawJson::of(&json!({ "modes": { "currentModeId": "default", "availableModes": modes } }));
-        let opening =
-            Opening { generation: self.generation, agent_session: "s".into(), result, memory: Memory::Kept, replay };
+        let opening = Opening {
+            generation: self.generation,
+            agent_session: "s".into(),
+            result,
+            memory: Memory::Kept,
+            replay,
+            prompt_capabilities: RawObject::default(),
+            takes_messages: true,
+        };
         self.step(|session| session.opened(opening, Vec::new()));
     }
 
@@ -235,7 +242,10 @@ async fn an_approval_that_cannot_be_stored_never_reaches_the_agent() {
     let request = rig.ask();
     let vote = Vote { outcome: Outcome::Selected { option_id: "yes".to_owned() }, answers: None };
     rig.step_unstored(|session| session.vote(&request, vote, &Actor::default()).unwrap());
-    assert!(matches!(rig.messages()[..], [ForAgent::Answer { vote: Vote { outcome: Outcome::Cancelled, .. }, .. }]));
+    assert!(matches!(
+        rig.messages()[..],
+        [ForAgent::Answer { answer: Answer::Vote(Vote { outcome: Outcome::Cancelled, .. }), .. }]
+    ));
 }
 
 #[tokio::test(start_paused = true)]

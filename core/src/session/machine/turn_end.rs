@@ -1,6 +1,6 @@
 //! Ends turns. Every accepted prompt ends exactly once.
 
-use acpd_ports::{Actor, AgentError, OpenPrompt, PromptId, RawJson, RawObject, TurnError};
+use acpd_ports::{Actor, AgentError, OpenPrompt, PromptId, RawJson, RawObject, TurnError, Usage};
 use tokio::{sync::mpsc, time::Instant};
 
 use super::{
@@ -15,6 +15,20 @@ use crate::session::SessionError;
 
 const CANCELLED: &str = "cancelled";
 
+/// What is known of a prompt's turn.
+enum Run {
+    /// It had none, or an earlier daemon ran it.
+    Unknown,
+    Unsent,
+    Sent(Option<Usage>),
+}
+
+impl Run {
+    fn usage(self) -> Option<Usage> {
+        if let Self::Sent(usage) = self { usage } else { None }
+    }
+}
+
 impl Session {
     /// The agent's answer to a prompt. If that turn has ended already, the answer only lets the queue go on.
     pub(in crate::session) fn answered(&mut self, id: &PromptId, answer: Result<RawJson, AgentError>) {
@@ -23,17 +37,18 @@ impl Session {
             _ => return,
         }
         self.attachment.enter(Phase::Ready);
-        if let Some(turn) = &self.durable.running {
-            self.end_turn_guarded(
-                id,
-                match answer {
-                    _ if turn.removed => Ending::Cancelled,
-                    Ok(result) => Ending::Answered(result),
-                    // Many agents report the abort that a cancel causes as an error.
-                    Err(_) if turn.give_up_at.is_some() => Ending::Cancelled,
-                    Err(error) => Ending::Failed(Interruption::Error(error.into())),
-                },
-            );
+        if let Some(turn) = &mut self.durable.running {
+            if let Ok(result) = &answer {
+                turn.meter.note_result(&result.parse().unwrap_or_default());
+            }
+            let ending = match answer {
+                _ if turn.removed => Ending::Cancelled,
+                Ok(result) => Ending::Answered(result),
+                // Many agents report the abort that a cancel causes as an error.
+                Err(_) if turn.give_up_at.is_some() => Ending::Cancelled,
+                Err(error) => Ending::Failed(Interruption::Error(error.into())),
+            };
+            self.end_turn_guarded(id, ending);
         }
         self.advance();
     }
@@ -60,7 +75,7 @@ impl Session {
     }
 
     pub(super) fn end_turn(&mut self, ending: Ending) {
-        let Some(Turn { prompt, began, give_up_at, .. }) = self.durable.running.take() else { return };
+        let Some(Turn { prompt, began, give_up_at, meter, .. }) = self.durable.running.take() else { return };
         // An answer that the agent has given outranks whatever happens while its checkpoint is made.
         let ending = self.held_ending.take().filter(|_| prompt.guard == Guard::Closing).unwrap_or(ending);
         if matches!(prompt.guard, Guard::Open | Guard::Closing) {
@@ -71,16 +86,23 @@ impl Session {
             self.attachment.enter(Phase::Draining { prompt: prompt.open.clone(), give_up_at });
         }
         self.withdraw_requests(|request| request.open.prompt.as_ref() == Some(&prompt.open.id));
-        let outcome = self.end_prompt(&prompt.open, prompt.report, ending);
+        let run = if prompt.open.started { Run::Sent(self.take_usage(meter)) } else { Run::Unsent };
+        let outcome = self.record_end(&prompt.open, prompt.report, ending, run);
         self.effects.push(Effect::TurnEnded { outcome, took: self.now.instant - began });
     }
 
+    /// For a prompt that is not the running turn.
+    pub(super) fn end_prompt(&mut self, open: &OpenPrompt, report: Option<mpsc::Sender<TurnOutcome>>, ending: Ending) {
+        self.record_end(open, report, ending, Run::Unknown);
+    }
+
     /// Records the one end of a prompt, and names its kind.
-    pub(super) fn end_prompt(
+    fn record_end(
         &mut self,
         open: &OpenPrompt,
         report: Option<mpsc::Sender<TurnOutcome>>,
         ending: Ending,
+        run: Run,
     ) -> &'static str {
         let result = match ending {
             Ending::Answered(result) => Ok(result),
@@ -88,8 +110,8 @@ impl Session {
             Ending::Failed(cause) => Err(cause),
         };
         let kind = match &result {
-            Ok(result) => self.record_completion(open, result),
-            Err(cause) => self.record_failure(open, cause),
+            Ok(result) => self.record_completion(open, result, run),
+            Err(cause) => self.record_failure(open, cause, run.usage()),
         };
         if open.announced {
             let state = if open.started { QueueExit::Completed } else { QueueExit::Removed };
@@ -106,21 +128,22 @@ impl Session {
         kind
     }
 
-    fn record_completion(&mut self, open: &OpenPrompt, result: &RawJson) -> &'static str {
+    fn record_completion(&mut self, open: &OpenPrompt, result: &RawJson, run: Run) -> &'static str {
         let result: RawObject = result.parse().unwrap_or_default();
         let stop_reason = &result.text("stopReason").unwrap_or_else(|| "end_turn".to_owned());
         let branch_point = result.get::<RawObject>("_meta").and_then(|meta| meta.get("qwen.branchPoint"));
+        let (session_id, started, usage) = (self.id.clone(), matches!(run, Run::Unsent).then_some(false), run.usage());
         self.emit_for(
             open,
-            Event::TurnComplete { session_id: self.id.clone(), prompt_id: &open.id, stop_reason, branch_point },
+            Event::TurnComplete { session_id, prompt_id: &open.id, stop_reason, branch_point, usage, started },
         );
         if stop_reason == CANCELLED { CANCELLED } else { "completed" }
     }
 
-    fn record_failure(&mut self, open: &OpenPrompt, cause: &Interruption) -> &'static str {
+    fn record_failure(&mut self, open: &OpenPrompt, cause: &Interruption, usage: Option<Usage>) -> &'static str {
         let error @ TurnError { message, code } = &cause.describe();
         let (session_id, started) = (self.id.clone(), open.started);
-        self.emit_for(open, Event::TurnError { session_id, prompt_id: &open.id, message, code, started });
+        self.emit_for(open, Event::TurnError { session_id, prompt_id: &open.id, message, code, started, usage });
         self.record_mut().turn_error = Some(error.clone());
         if let Interruption::Error(SessionError::Agent(AgentError::Refused { .. })) = cause {
             tracing::warn!(session = %self.id, "a turn failed: {message}");
@@ -140,7 +163,12 @@ impl Session {
             let Some(prompt) = self.durable.queue.remove(at) else { break };
             self.end_prompt(&prompt.open, prompt.report, Ending::Failed(Interruption::Deadline));
         }
-        let Some(turn) = &self.durable.running else { return };
+        let Some(turn) = &self.durable.running else {
+            // The one that has expired may have held the others up.
+            return if self.is_busy() {
+                self.advance()
+            };
+        };
         if has_passed(turn.give_up_at) {
             self.end_turn(Ending::Cancelled);
             self.advance();

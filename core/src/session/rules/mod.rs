@@ -2,12 +2,14 @@
 
 mod facts;
 mod pattern;
+mod prefix;
 #[cfg(test)]
 mod tests;
 
 pub(super) use facts::Facts;
 use facts::ToolKind;
 use pattern::Pattern;
+use prefix::Prefix;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -35,6 +37,7 @@ struct Rule {
     kind: Option<ToolKind>,
     paths: Option<Vec<Pattern>>,
     commands: Option<Vec<String>>,
+    command_prefixes: Option<Vec<Prefix>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -144,12 +147,15 @@ impl Rule {
     }
 
     fn fits_command(&self, call: &Facts) -> Match {
-        match (&self.commands, &call.command) {
-            (None, _) => Match::Yes,
-            (Some(commands), Some(command)) => commands.iter().any(|listed| listed.trim() == command.trim()).into(),
-            (Some(_), None) if call.kind == Some(ToolKind::Execute) => Match::Unsure,
-            (Some(_), None) => Match::No,
+        if self.commands.is_none() && self.command_prefixes.is_none() {
+            return Match::Yes;
         }
+        let Some(command) = &call.command else {
+            return if call.kind == Some(ToolKind::Execute) { Match::Unsure } else { Match::No };
+        };
+        let fits = if self.action == Action::Allow { Prefix::starts } else { Prefix::occurs_in };
+        let is_listed = self.commands.iter().flatten().any(|listed| listed.trim() == command.trim());
+        (is_listed || self.command_prefixes.iter().flatten().any(|prefix| fits(prefix, command))).into()
     }
 
     /// Every path must match, and none may lie outside the workspace.

@@ -68,10 +68,15 @@ async fn recap(call: Call, InSession { session_id }: InSession, _: Nothing) -> R
 struct SessionContext {
     session_id: SessionId,
     state: AgentState,
+    /// ACP's, of the agent that last opened the session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_capabilities: Option<RawObject>,
 }
 
 async fn context(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Versioned<SessionContext>> {
-    versioned(&call, SessionContext { state: call.site.bridge.context(&session_id).await?, session_id })
+    let state = call.site.bridge.context(&session_id).await?;
+    let prompt_capabilities = call.site.bridge.prompt_capabilities(&session_id).await?;
+    versioned(&call, SessionContext { session_id, state, prompt_capabilities })
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use acpd_core::{
     daemon::{AgentEntry, WorkspaceEntry},
     session::{AgentInfo, SessionLimits},
+    workspace::MAX_UPLOAD_BYTES,
 };
 use acpd_ports::{RawObject, Role, TokenName};
 use serde_json::json;
@@ -19,7 +20,7 @@ const FEATURES: &str = "health capabilities session_create session_scope_overrid
     workspace_file_read_cursor workspace_file_write workspace_agents workspace_memory workspace_init workspace_tool_toggle \
     workspace_mcp workspace_mcp_restart workspace_skills workspace_providers workspace_env workspace_preflight auth_device_flow \
     workspace_qualified_rest_core workspace_qualified_acp workspace_persisted_transcript workspace_session_export \
-    workspace_session_metadata";
+    workspace_session_metadata workspace_file_upload";
 /// A daemon that was built around one given workspace lacks these.
 const WORKSPACE_FEATURES: &str = "multi_workspace_sessions dynamic_workspace_registration \
     persistent_workspace_registration workspace_display_name workspace_runtime_removal \
@@ -92,6 +93,7 @@ struct Limits {
     max_sessions_per_workspace: Option<usize>,
     max_pending_prompts_per_session: Option<usize>,
     session_restore_timeout_ms: u64,
+    max_workspace_file_upload_bytes: usize,
 }
 
 async fn capabilities(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Versioned<Capabilities>> {
@@ -118,6 +120,7 @@ async fn capabilities(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Version
             max_sessions_per_workspace: limits.max_sessions,
             max_pending_prompts_per_session: limits.max_pending_prompts,
             session_restore_timeout_ms: SessionLimits::RESTORE_TIMEOUT.as_millis() as u64,
+            max_workspace_file_upload_bytes: MAX_UPLOAD_BYTES,
         },
         workspaces: call.view().workspaces(),
     };

@@ -3,12 +3,14 @@
 use std::time::Instant;
 
 use acpd_core::workspace::{
-    EditFile, EditRule, FileWindow, Glob, Listing, Matches, ReadBytes, ReadFile, WriteFile, WriteMode, Written,
+    EditFile, EditRule, FileWindow, Glob, Listing, Matches, ReadBytes, ReadFile, Uploaded, WriteFile, WriteMode,
+    Written,
 };
 use acpd_ports::{EntryKind, IgnoreMatch, Ignored, WorkspacePath};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::*;
+use crate::driving::api::input::Upload;
 
 pub(super) fn declare(catalog: &mut Catalog) {
     let op = |route, id, action, summary| Operation::new(route, id, action, summary).area(Area::Files);
@@ -34,6 +36,8 @@ pub(super) fn declare(catalog: &mut Catalog) {
     catalog.add(writing.rpc("qwen/workspace/fs/write").sdk("_qwen/file/write"), write);
     let editing = op("POST /file/edit", "editFile", ChangeWorkspace, "Replace one piece of a file");
     catalog.add(editing.rpc("qwen/workspace/fs/edit").sdk("_qwen/file/edit"), edit);
+    let uploading = op("POST /file/upload", "uploadFile", ChangeWorkspace, "Store a file, under a name that is free");
+    catalog.add(uploading.answers(&[201]).takes_upload(), upload);
 }
 
 async fn read(call: Call, request: ReadFile, _: Nothing) -> Reply<Kinded<FileWindow>> {
@@ -154,4 +158,9 @@ struct Edit {
 async fn edit(call: Call, _: Nothing, request: EditFile) -> Reply<Kinded<Edit>> {
     let written = call.site.workspace.files.edit(call.context(), request, EditRule::Exact).await?;
     ok(Kinded { kind: "file_edit", value: Edit { replacements: 1, written } })
+}
+
+async fn upload(call: Call, OnePath { path }: OnePath, Upload(bytes): Upload) -> Reply<Kinded<Uploaded>> {
+    let value = call.site.workspace.files.upload(call.context(), &path, bytes).await?;
+    created_or_ok(true, Kinded { kind: "file_upload", value })
 }

@@ -12,6 +12,7 @@ mod git;
 mod history;
 mod memory;
 mod prompts;
+mod search;
 mod sessions;
 mod setup;
 mod status;
@@ -49,6 +50,7 @@ pub(crate) fn catalog() -> &'static Catalog {
             events::declare,
             controls::declare,
             history::declare,
+            search::declare,
             changes::declare,
             files::declare,
             subagents::declare,

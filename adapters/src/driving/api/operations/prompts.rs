@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use acpd_core::session::{AcceptedPrompt, PendingPrompt, PromptRequest, TurnStatus, Vote};
+use acpd_core::session::{AcceptedPrompt, MidTurnMessage, PendingPrompt, PromptRequest, TurnStatus, Vote};
 use acpd_ports::{PromptId, RawJson, RawObject, RequestId};
 
 use super::*;
@@ -14,6 +14,11 @@ pub(super) fn declare(catalog: &mut Catalog) {
             .needs(Need::Folder)
             .answers(&[202]),
         prompt,
+    );
+    catalog.add(
+        op("POST /session/{sessionId}/mid-turn-message", "steer", Converse, "Give the running turn a message")
+            .needs(Need::Folder),
+        steer,
     );
     catalog.add(
         op("POST /session/{sessionId}/cancel", "cancel", Converse, "Cancel the running turn").answers(&[204]),
@@ -68,6 +73,22 @@ async fn prompt(call: Call, InSession { session_id }: InSession, body: NewPrompt
     let accepted =
         call.site.bridge.prompt_with(&call.caller, &session_id, request, context_loss(allow_context_loss)).await?;
     Ok(Answer::Json(StatusCode::ACCEPTED, accepted))
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Steered {
+    accepted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_id: Option<PromptId>,
+    /// `session_idle`, if it was not accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
+}
+
+async fn steer(call: Call, InSession { session_id }: InSession, message: MidTurnMessage) -> Reply<Steered> {
+    let message_id = call.site.bridge.steer(&call.caller, &session_id, message).await?;
+    ok(Steered { accepted: message_id.is_some(), reason: message_id.is_none().then_some("session_idle"), message_id })
 }
 
 async fn current_turn(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<TurnStatus> {

@@ -1,10 +1,22 @@
 //! The commands and their options.
 
-use std::{convert::Infallible, ffi::OsString, num::NonZeroUsize, path::PathBuf};
+mod prompting;
+mod values;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand};
+pub(crate) use prompting::{MessageOptions, Permissions, PromptOptions, RunOptions, SessionSettings, Unattended};
+pub(crate) use values::with_marked_text;
+use values::{duration, not_blank, unmarked};
 
 use crate::{background::GivenFlags, client::Target, serve};
+
+// Exit codes, as shells and timeout(1) have them.
+pub(crate) const BAD_USAGE: u8 = 2;
+pub(crate) const TIMED_OUT: u8 = 124;
+pub(crate) const INTERRUPTED: u8 = 130;
+pub(crate) const TERMINATED: u8 = 143;
 
 pub(crate) const EXPORT_FORMATS: [&str; 4] = ["md", "html", "json", "jsonl"];
 
@@ -28,6 +40,12 @@ const PROMPT_EXAMPLES: &str = "Examples:
   acpd prompt --json \"Run the tests\" | jq -r .type
 
 It exits with 0 if the turn ends with end_turn, with 130 after Ctrl-C, and else with 1.";
+
+const RUN_EXAMPLES: &str = "Examples:
+  acpd run --agent claude --timeout 20m --permission-rules ci.toml \"Fix the failing test\"
+  git diff | acpd run --json \"Review this\" -
+
+Exit codes: 0 for end_turn, 3 if something was denied, 124 at the time-out, 130 or 143 for a signal, else 1.";
 
 /// Runs ACP coding agents in your projects, and shares their sessions with scripts, editors and browsers.
 #[derive(Parser)]
@@ -77,7 +95,29 @@ pub(crate) enum Command {
     Serve(Box<serve::ServeArgs>),
     /// Send a prompt and wait for the turn
     #[command(after_help = PROMPT_EXAMPLES)]
-    Prompt(PromptOptions),
+    Prompt(Box<PromptOptions>),
+    /// Run one turn for a script; it needs no daemon and no port
+    #[command(after_help = RUN_EXAMPLES)]
+    Run(Box<RunOptions>),
+    /// Wait until a session is idle, and print its last answer
+    Wait {
+        #[command(flatten)]
+        session: SessionChoice,
+        /// Exit with 124 after this long, such as 90s or 20m; the turn goes on
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        timeout: Option<Duration>,
+    },
+    /// Find the sessions in which a text was said
+    Search {
+        /// It is literal, and found in either case
+        #[arg(required = true, value_parser = unmarked)]
+        text: Vec<String>,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
     #[command(flatten)]
     Client(ClientCommand),
     /// Print a shell's completion script
@@ -144,9 +184,40 @@ pub(crate) enum ClientCommand {
         answer: Vec<String>,
     },
     /// Refuse what a session waits for
-    Deny(SessionChoice),
+    Deny {
+        #[command(flatten)]
+        session: SessionChoice,
+        /// Tell the agent what to do instead
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_blank)]
+        message: Option<String>,
+    },
+    /// Correct a running turn; an idle session gets the text as a prompt
+    Steer {
+        #[arg(required = true, value_parser = unmarked)]
+        text: Vec<String>,
+        /// The start of a session's id [default: the only one with a running turn, else the latest]
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+        #[command(flatten)]
+        target: Target,
+    },
     /// Cancel a session's running turn
     Cancel(SessionChoice),
+    /// Close a session; its history stays
+    Close(SessionChoice),
+    /// Show tokens and cost, as the agents report them
+    Usage {
+        /// Only the turns of this last while, such as 7d
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        since: Option<Duration>,
+        #[arg(long, value_parser = ["day", "session"], default_value = "day")]
+        by: String,
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
     /// Print a session's conversation
     #[command(after_help = "Example:\n  acpd export 3f2a --format html -o session.html")]
     Export {
@@ -264,44 +335,6 @@ pub(crate) enum TokenCommand {
 }
 
 #[derive(Args)]
-pub(crate) struct PromptOptions {
-    /// The prompt; stdin is read if there is none, or added if - follows it
-    #[arg(value_parser = unmarked)]
-    pub text: Vec<String>,
-    /// Start a new session; by default the latest one goes on
-    #[arg(long, conflicts_with = "session")]
-    pub new: bool,
-    /// The start of a session's id
-    #[arg(long, value_name = "ID")]
-    pub session: Option<String>,
-    /// Start a new session in a git worktree of its own
-    #[arg(long, value_name = "SLUG", require_equals = true, conflicts_with = "session")]
-    pub worktree: Option<Option<String>>,
-    /// Continue this agent's latest session, or start one with it
-    #[arg(long, value_name = "NAME")]
-    pub agent: Option<String>,
-    /// What to do when the agent asks [default: ask on a terminal, else wait]
-    #[arg(long)]
-    pub permissions: Option<Permissions>,
-    /// Go on without the agent's memory of the session, if it cannot reload that
-    #[arg(long)]
-    pub allow_context_loss: bool,
-    /// Print the turn's events, one a line
-    #[arg(long)]
-    pub json: bool,
-    #[command(flatten)]
-    pub target: Target,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Permissions {
-    Ask,
-    Allow,
-    Deny,
-    Wait,
-}
-
-#[derive(Args)]
 pub(crate) struct StateChoice {
     /// Which background daemon, if it was started with this flag
     #[arg(long, value_name = "DIR", env = "ACPD_STATE_DIR")]
@@ -315,26 +348,4 @@ pub(crate) struct SessionChoice {
     pub prefix: Option<String>,
     #[command(flatten)]
     pub target: Target,
-}
-
-/// No real argument can hold it.
-const TEXT_MARK: &str = "\0";
-
-/// Marks the words of a prompt that start like a flag but cannot be one, such as `- fix the tests`.
-pub(crate) fn with_marked_text(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut arguments: Vec<OsString> = arguments.collect();
-    if arguments.get(1).is_some_and(|command| command == "prompt") {
-        for argument in &mut arguments {
-            let Some(text) = argument.to_str().filter(|text| text.starts_with('-')) else { continue };
-            let name = text.split_once('=').map_or(text, |(name, _)| name);
-            if name.contains(char::is_whitespace) {
-                *argument = format!("{TEXT_MARK}{text}").into();
-            }
-        }
-    }
-    arguments
-}
-
-fn unmarked(text: &str) -> Result<String, Infallible> {
-    Ok(text.trim_start_matches(TEXT_MARK).to_owned())
 }
