@@ -1,60 +1,69 @@
 // Calls for a person: the count in the tab's title and, if wanted, a notification.
 
-import { daemon, onChange } from './daemon.js';
-import { attempt, el } from './dom.js';
-import { nameOf } from './format.js';
+import { groupOf, keyOf, nameOf, recentSessions, sessionLink } from './daemon/sessions.js';
+import { daemon, onChange } from './daemon/state.js';
+import { toastFailure } from './ui/feedback.js';
 
 const WANTED_KEY = 'acpd-notify';
-const isPossible = 'Notification' in globalThis && isSecureContext;
+export const canNotify = 'Notification' in globalThis && isSecureContext;
 
-export function announceWaiting() {
+export function announceNews() {
   /** @type {Set<string> | undefined} */
   let known;
   onChange(() => {
-    const waiting = daemon.isOnline ? daemon.sessions.filter((session) => session.pendingInteractions.length) : [];
-    const folder = daemon.about?.workspaceCwd.split('/').at(-1);
-    document.title = `${waiting.length ? `(${waiting.length}) ` : ''}${folder ? `${folder} · ` : ''}acpd`;
     if (!daemon.isOnline) return;
-    for (const session of waiting) {
-      const fresh = session.pendingInteractions.find(({ requestId }) => known && !known.has(requestId));
-      if (fresh && isWanted() && !document.hasFocus()) notify(session, fresh);
+    const waiting = recentSessions().filter((session) => groupOf(session) === 'waiting').length;
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ''}acpd`;
+    const news = recentSessions().flatMap(newsOf);
+    for (const { tag, session, body } of news) {
+      if (known && !known.has(tag) && wantsNotifications() && !document.hasFocus())
+        notify(session, tag, body).catch(toastFailure);
     }
-    known = new Set(waiting.flatMap((session) => session.pendingInteractions.map(({ requestId }) => requestId)));
+    known = new Set(news.map(({ tag }) => tag));
   });
 }
 
-/** @returns {HTMLElement | false} */
-export function notificationSwitch() {
-  if (!isPossible) return false;
-  const box = el('input', { type: 'checkbox', checked: isWanted() });
-  box.onchange = () =>
-    attempt(async () => {
-      localStorage.setItem(WANTED_KEY, String(box.checked));
-      if (!box.checked || (await Notification.requestPermission()) === 'granted') return;
-      box.checked = false;
-      throw new Error('The browser does not allow notifications for this page.');
-    });
-  return el('label', 'muted', box, ' Notify me when a session waits');
+/** @returns {boolean} */
+export function wantsNotifications() {
+  return canNotify && Notification.permission === 'granted' && localStorage.getItem(WANTED_KEY) === 'true';
 }
 
-/** @returns {boolean} */
-function isWanted() {
-  return isPossible && Notification.permission === 'granted' && localStorage.getItem(WANTED_KEY) === 'true';
+/** @param {boolean} isWanted */
+export async function setNotifications(isWanted) {
+  localStorage.setItem(WANTED_KEY, String(isWanted));
+  if (!isWanted) return;
+  if ((await Notification.requestPermission()) !== 'granted')
+    throw new Error('The browser does not allow notifications here.');
+  await navigator.serviceWorker?.register('console/worker.js');
 }
 
 /**
  * @param {Summary} session
- * @param {Interaction} request
+ * @returns {{ tag: string, session: Summary, body: string }[]}
  */
-function notify(session, request) {
-  attempt(() => {
-    const notification = new Notification(nameOf(session), {
-      body: request.title ?? 'Waiting for you',
-      tag: request.requestId,
-    });
-    notification.onclick = () => {
-      location.hash = `#/session/${session.sessionId}`;
-      focus();
-    };
-  });
+function newsOf(session) {
+  const waits = session.pendingInteractions.map(({ requestId, title }) => ({
+    tag: requestId,
+    session,
+    body: title ?? 'It waits for you.',
+  }));
+  if (groupOf(session) !== 'unseen') return waits;
+  const body = session.hasTurnError ? 'The turn failed.' : 'The turn has ended.';
+  return [{ tag: `${keyOf(session)}@${session.updatedAt}`, session, body }];
+}
+
+/**
+ * @param {Summary} session
+ * @param {string} tag
+ * @param {string} body
+ */
+async function notify(session, tag, body) {
+  const options = { body, tag, data: new URL(sessionLink(session), location.href).href, icon: 'console/icon-192.png' };
+  const worker =
+    matchMedia('(pointer: coarse)').matches && (await navigator.serviceWorker?.getRegistration('console/'));
+  if (worker) return worker.showNotification(nameOf(session), options);
+  new Notification(nameOf(session), options).onclick = () => {
+    location.href = options.data;
+    focus();
+  };
 }

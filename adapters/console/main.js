@@ -1,68 +1,71 @@
 // Starts the page, and shows the view that the address names.
 
-import { logIn, takeCodeFromLink, takeTokenFromLink } from './api.js';
-import { announceWaiting } from './attention.js';
-import { daemon, onChange, stayConnected } from './daemon.js';
-import { attempt, el, fill } from './dom.js';
-import { homeView } from './home.js';
+import { announceNews } from './attention.js';
+import { daemon, onChange, stayConnected } from './daemon/state.js';
+import { takeSecretFromLink } from './daemon/token.js';
+import { reviewView } from './review/view.js';
 import { sessionView } from './session/view.js';
-import { sidebar } from './sidebar.js';
-import { signIn } from './sign-in.js';
+import { shell } from './shell.js';
+import { signIn, signInForm, useLink } from './sign-in.js';
+import { h, mount, redraw } from './ui/dom.js';
+import { closeDialog, overlays, toastFailure } from './ui/feedback.js';
+import { currentRoute } from './ui/route.js';
+import { accountView } from './views/account.js';
+import { inboxView } from './views/inbox.js';
+import { newTaskView } from './views/new-task.js';
+import { usageView } from './views/usage.js';
+import { workspacesView } from './views/workspaces.js';
 import { auditView } from './workspace/audit.js';
 import { changesView } from './workspace/changes.js';
 import { filesView } from './workspace/files.js';
 import { statusView } from './workspace/status.js';
 
-/** @type {Map<string, (argument: string, signal: AbortSignal) => Node[]>} */
+/** @type {Map<string, View>} */
 const VIEWS = new Map([
+  ['new', newTaskView],
   ['session', sessionView],
+  ['review', reviewView],
+  ['workspaces', workspacesView],
   ['changes', changesView],
   ['files', filesView],
   ['status', statusView],
   ['audit', auditView],
+  ['usage', usageView],
+  ['account', accountView],
 ]);
 
-const banner = el('p', { className: 'banner', role: 'status', hidden: true }, 'Connection lost. Reconnecting…');
-const main = el('main');
-// A disabled fieldset disables every control in it.
-const app = el('fieldset', { className: 'app', role: 'none' });
-/** @type {AbortController | undefined} */
+/** @type {{ key: string, route: Route, describe: () => Child, leaving: AbortController } | undefined} */
 let shown;
 
 function show() {
-  const [name = '', ...rest] = location.hash.slice(2).split('/');
-  const argument = new URLSearchParams(`a=${rest.join('/')}`).get('a') ?? '';
-  shown?.abort();
-  shown = new AbortController();
-  app.dataset.view = name || 'home';
-  fill(main, ...(VIEWS.get(name) ?? homeView)(argument, shown.signal));
+  const [route, leaving] = [currentRoute(), new AbortController()];
+  shown?.leaving.abort();
+  shown = { key: location.hash, route, describe: (VIEWS.get(route.name) ?? inboxView)(route, leaving.signal), leaving };
+  closeDialog();
 }
 
-takeTokenFromLink();
-document.body.append(banner, app);
-const code = takeCodeFromLink();
-if (code !== undefined) await attempt(() => logIn(code));
-addEventListener('hashchange', () => {
-  if (takeTokenFromLink() || location.hash.startsWith('#code=')) return location.reload();
+/** @returns {Child} */
+function page() {
+  const view = shown && shell(shown.route, h('main', { key: shown.key }, shown.describe()));
+  return [signInForm() ?? view ?? h('main.splash', h('p.muted', 'Connecting to the daemon…')), overlays()];
+}
+
+const link = takeSecretFromLink();
+mount(page, toastFailure);
+if (link) await useLink(link);
+addEventListener('hashchange', async () => {
+  const secret = takeSecretFromLink();
+  if (secret && (await useLink(secret))) return location.reload();
   if (!shown) return;
   show();
-  if (!main.contains(document.activeElement)) main.querySelector('h1')?.focus();
+  // A screen reader then reads the new view's name, unless the view has taken the focus itself.
+  setTimeout(() => document.activeElement?.closest('main') || document.querySelector('h1')?.focus());
 });
+onChange(() => daemon.isOnline && !shown && show());
+announceNews();
 stayConnected(() => {
-  banner.hidden = true;
-  shown?.abort();
+  shown?.leaving.abort();
   shown = undefined;
-  fill(app);
+  redraw();
   return signIn();
 });
-let isStarted = false;
-onChange(() => {
-  banner.hidden = daemon.isOnline || !isStarted;
-  isStarted = true;
-  app.disabled = !daemon.isOnline;
-  if (daemon.isOnline && !shown) {
-    fill(app, sidebar, main);
-    show();
-  }
-});
-announceWaiting();

@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -32,8 +32,8 @@ export async function until(probe) {
   }
 }
 
-// `files` start at the workspace. The port stays the same across restarts.
-export async function startDaemon(t, args, { token, env, files = {} } = {}) {
+// `files` start at the workspace, and are committed in a repository. The port stays the same across restarts.
+export async function startDaemon(t, args, { token, env, files = {}, isRepository } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'acpd-')));
   const [workspace, home] = [join(root, 'workspace'), join(root, 'home')];
   for (const folder of [workspace, home]) mkdirSync(folder);
@@ -41,12 +41,25 @@ export async function startDaemon(t, args, { token, env, files = {} } = {}) {
     mkdirSync(dirname(join(workspace, path)), { recursive: true });
     writeFileSync(join(workspace, path), content);
   }
+  const sh = (script, cwd = workspace) =>
+    execFileSync('sh', ['-ec', script], {
+      cwd,
+      env: { PATH: process.env.PATH, HOME: home },
+      encoding: 'utf8',
+      stdio: 'pipe',
+    });
+  if (isRepository) {
+    writeFileSync(join(home, '.gitconfig'), '[user]\nname = Test\nemail = test@example.com\n');
+    sh('git init -qb main && git add -A && git commit -qm Start --allow-empty');
+  }
   const port = await freePort();
   let child;
   const daemon = {
     root,
     workspace,
     port,
+    sh,
+    read: (path) => readFileSync(join(workspace, path), 'utf8'),
     async start() {
       const environment = { PATH: process.env.PATH, HOME: home, ...(token && { ACPD_TOKEN: token }), ...env };
       child = spawn(ACPD, ['serve', '--port', port, ...args], {
@@ -65,8 +78,12 @@ export async function startDaemon(t, args, { token, env, files = {} } = {}) {
       const text = await (await fetch(daemon.url + path, { method, headers, body: JSON.stringify(body) })).text();
       return text && JSON.parse(text);
     },
-    async session() {
-      return (await daemon.http('POST', '/session', { sessionScope: 'thread' })).sessionId;
+    async session(wishes) {
+      return (await daemon.http('POST', '/session', { sessionScope: 'thread', ...wishes })).sessionId;
+    },
+    async turn(sessionId, script) {
+      const { promptId } = await daemon.prompt(sessionId, script);
+      await until(async () => (await daemon.http('GET', `/session/${sessionId}/turns/${promptId}`)).endedAt);
     },
     prompt(sessionId, script) {
       const text = typeof script === 'string' ? script : JSON.stringify(script);

@@ -1,97 +1,75 @@
 // The mode, model, option and command pickers, made from what the agent offers.
 
-import { get, inSession, post } from '../api.js';
-import { may } from '../daemon.js';
-import { attempt, el, fill } from '../dom.js';
-import { listOf } from '../format.js';
+import { may } from '../daemon/state.js';
+import { listOf } from '../ui/format.js';
+import { picker } from '../ui/widgets.js';
 
 /**
- * @param {string} sessionId
- * @param {(command: string) => void} insert
- * @returns {{ element: HTMLElement, refresh: () => Promise<void> }}
+ * @param {AgentState | undefined} state
+ * @returns {[string, string][]}
  */
-export function pickers(sessionId, insert) {
-  const element = el('div', 'pickers');
-  let latest = 0;
+export function modeChoices(state) {
+  return listOf(state?.modes?.availableModes).map(({ id, name }) => [String(id), String(name ?? id)]);
+}
 
-  /**
-   * @param {string} label
-   * @param {unknown} current
-   * @param {[string | undefined, string | undefined][]} choices each an id and a name
-   * @param {string} route
-   * @param {(value: string) => unknown} bodyOf
-   * @returns {HTMLElement | false}
-   */
-  const setting = (label, current, choices, route, bodyOf) => {
-    const offered = choices.filter(([value]) => value !== undefined);
-    const options = offered.map(([value, name]) =>
-      el('option', { value, selected: value === current }, String(name ?? value)),
+/**
+ * @param {AgentState | undefined} state
+ * @returns {[string, string][]}
+ */
+export function modelChoices(state) {
+  return listOf(state?.models?.availableModels).map(({ modelId, name }) => [String(modelId), String(name ?? modelId)]);
+}
+
+/**
+ * Each shows what the daemon says is in force, and so jumps back if a change is refused.
+ * @param {import('./model.js').SessionModel} model
+ * @returns {Child}
+ */
+export function settingPickers(model) {
+  const { state, mode, model: modelId } = model.overview.value ?? {};
+  const options = listOf(state?.configOptions).filter(({ category }) => category !== 'mode' && category !== 'model');
+  const ofOption = (/** @type {ConfigOption} */ { id, name, currentValue, options: values }) => {
+    const choices = listOf(values).flatMap((entry) => entry.options ?? [entry]);
+    const set = (/** @type {string} */ value) => model.configure('config-option', { configId: id, value });
+    return setting(
+      String(name ?? id),
+      String(currentValue),
+      choices.map(({ value, name }) => [String(value), String(name ?? value)]),
+      set,
     );
-    const select = el('select', { ariaLabel: label, title: label, disabled: !may('admin') }, ...options);
-    select.onchange = () => attempt(() => post(inSession(sessionId, route), bodyOf(select.value))).then(refresh);
-    return options.length > 0 && select;
   };
+  return [
+    setting('Mode', mode ?? '', modeChoices(state), (value) => model.configure('approval-mode', { mode: value })),
+    setting('Model', modelId ?? '', modelChoices(state), (value) => model.configure('model', { modelId: value })),
+    options.map(ofOption),
+  ];
+}
 
-  /** @param {{ name: string, description?: string }[]} commands */
-  const commandPicker = (commands) => {
-    const options = commands.map(({ name, description }) =>
-      el('option', { value: name }, `/${name}${description ? ` – ${String(description).slice(0, 60)}` : ''}`),
-    );
-    const select = el(
-      'select',
-      { className: 'commands', ariaLabel: 'Commands' },
-      el('option', { value: '' }, '/ Commands'),
-      ...options,
-    );
-    select.onchange = () => {
-      insert(`/${select.value} `);
-      select.value = '';
-    };
-    return options.length > 0 && select;
+/**
+ * @param {Command[]} commands
+ * @param {import('./composer.js').Draft} draft
+ * @returns {Child}
+ */
+export function commandPicker(commands, draft) {
+  /** @type {[string, string][]} */
+  const choices = commands.map(({ name }) => [String(name), `/${name}`]);
+  const insert = (/** @type {string} */ name) => {
+    draft.text = `/${name} ${draft.text}`;
+    document.querySelector('textarea')?.focus();
   };
+  return choices.length > 0 && picker('Commands', '', [['', '/'], ...choices], insert, { class: 'commands' });
+}
 
-  async function refresh() {
-    const own = ++latest;
-    /** @type {Promise<{ state: AgentState }>} */
-    const context = get(inSession(sessionId, 'context'));
-    /** @type {Promise<{ availableCommands: { name: string }[] }>} */
-    const commands = get(inSession(sessionId, 'supported-commands'));
-    // A session that is not live has no pickers.
-    const replies = await Promise.all([context, commands]).catch(() => undefined);
-    if (own !== latest || !replies) return;
-    const [{ state }, { availableCommands }] = replies;
-    const { modes, models, configOptions } = state;
-    const others = listOf(configOptions).filter(({ category }) => category !== 'mode' && category !== 'model');
-    const focused = element.contains(document.activeElement) && document.activeElement?.ariaLabel;
-    fill(
-      element,
-      setting(
-        'Mode',
-        modes?.currentModeId,
-        listOf(modes?.availableModes).map(({ id, name }) => [id, name]),
-        'approval-mode',
-        (mode) => ({ mode }),
-      ),
-      setting(
-        'Model',
-        models?.currentModelId,
-        listOf(models?.availableModels).map(({ modelId, name }) => [modelId, name]),
-        'model',
-        (modelId) => ({ modelId }),
-      ),
-      ...others.map(({ id, name, currentValue, options }) =>
-        setting(
-          name ?? id,
-          currentValue,
-          listOf(options).map(({ value, name }) => [value, name]),
-          'config-option',
-          (value) => ({ configId: id, value }),
-        ),
-      ),
-      commandPicker(listOf(availableCommands)),
-    );
-    [...element.querySelectorAll('select')].find((select) => select.ariaLabel === focused)?.focus();
-  }
-
-  return { element, refresh };
+/**
+ * @param {string} label
+ * @param {string} current empty if the agent will choose
+ * @param {[string, string][]} choices
+ * @param {(value: string) => Promise<void>} set
+ * @returns {Child}
+ */
+function setting(label, current, choices, set) {
+  if (choices.length === 0) return undefined;
+  /** @type {[string, string][]} */
+  const unlisted = choices.some(([value]) => value === current) ? [] : [[current, current || 'The agent’s default']];
+  return picker(label, current, [...unlisted, ...choices], set, { disabled: !may('admin') });
 }

@@ -1,89 +1,96 @@
 // A browser of the workspace's files.
 
-import { get } from '../api.js';
-import { numberedLines } from '../diff.js';
-import { badge, button, el } from '../dom.js';
-import { nothing, workspacePage } from './page.js';
+import { lineBlock } from '../code/lines.js';
+import { get, workspacePath } from '../daemon/api.js';
+import { h } from '../ui/dom.js';
+import { problem } from '../ui/feedback.js';
+import { visible } from '../ui/format.js';
+import { linkTo } from '../ui/route.js';
+import { badge, button, nothing } from '../ui/widgets.js';
+import { workspaceView } from './frame.js';
 
-/**
- * @param {string} path
- * @returns {Node[]}
- */
-export function filesView(path) {
-  return workspacePage('Files', async () => {
-    const content = async () => {
-      /** @type {{ type: string }} */
-      const { type } = await get('stat', { path: path || '.' });
-      return type === 'directory' ? folder(path) : text(path);
-    };
-    return [breadcrumbs(path), ...(await content().catch((/** @type {Error} */ error) => [nothing(error.message)]))];
-  });
-}
+const LINES_AT_ONCE = 1000;
 
-/**
- * @param {string} path
- * @returns {HTMLElement}
- */
-function breadcrumbs(path) {
+export const filesView = workspaceView(async ({ id }, path) => {
+  const link = (/** @type {string} */ target, /** @type {string} */ label) =>
+    h('a', { href: linkTo('files', target, { workspace: id }) }, visible(label));
   const parts = path.split('/').filter(Boolean);
-  const links = parts.flatMap((part, index) => [' / ', link(parts.slice(0, index + 1).join('/'), part)]);
-  return el('nav', { className: 'breadcrumbs', ariaLabel: 'Path' }, link('', 'Workspace'), ...links);
-}
+  const crumbs = parts.map((part, index) => [' / ', link(parts.slice(0, index + 1).join('/'), part)]);
+  const open = async () => {
+    /** @type {{ type: string }} */
+    const { type } = await get(`${workspacePath(id)}/stat`, { path: path || '.' });
+    return type === 'directory' ? folder(id, path, link) : text(id, path);
+  };
+  const content = await open().catch((error) => () => problem(error));
+  return () => [h('nav.breadcrumbs', { 'aria-label': 'Path' }, link('', 'Workspace'), crumbs), content()];
+});
 
 /**
+ * @param {string} workspaceId
  * @param {string} path
- * @returns {Promise<HTMLElement[]>}
+ * @param {(target: string, label: string) => Child} link
+ * @returns {Promise<() => Child>}
  */
-async function folder(path) {
-  /** @type {{ entries: { name: string, kind: string, ignored: boolean }[], truncated: boolean }} */
-  const { entries, truncated } = await get('list', { path: path || '.', includeIgnored: '1' });
-  if (!entries.length) return [nothing('This folder is empty.')];
-  const sorted = entries.toSorted(
+async function folder(workspaceId, path, link) {
+  /** @type {{ entries: FolderEntry[], truncated: boolean }} */
+  const { entries, truncated } = await get(`${workspacePath(workspaceId)}/list`, {
+    path: path || '.',
+    includeIgnored: true,
+  });
+  const row = (/** @type {FolderEntry} */ { name, kind, ignored }) =>
+    h(
+      'li',
+      link(path ? `${path}/${name}` : name, kind === 'directory' ? `${name}/` : name),
+      kind === 'symlink' && badge('Link'),
+      ignored && badge('Ignored'),
+    );
+  const foldersFirst = entries.toSorted(
     (one, other) => Number(other.kind === 'directory') - Number(one.kind === 'directory'),
   );
-  const rows = sorted.map(({ name, kind, ignored }) =>
-    el(
-      'li',
-      {},
-      link(path ? `${path}/${name}` : name, kind === 'directory' ? `${name}/` : name),
-      ignored && badge('Ignored'),
+  const list = entries.length > 0 ? h('ul.rows.folder', foldersFirst.map(row)) : nothing('This folder is empty.');
+  return () => [list, truncated && nothing('Only the first 2,000 entries are listed.')];
+}
+
+/**
+ * @param {string} workspaceId
+ * @param {string} path
+ * @returns {Promise<() => Child>} it reads on for as long as the reader asks
+ */
+async function text(workspaceId, path) {
+  /** @type {(() => Child)[]} */
+  const windows = [];
+  /** @type {{ cursor?: string, number: number, isInsideLine: boolean }} */
+  let next = { number: 1, isInsideLine: false };
+  const readOn = async () => {
+    /** @type {{ content: string, hasMore: boolean, nextCursor: string | null, midLineCursor?: string }} */
+    const { content, hasMore, nextCursor, midLineCursor } = await get(`${workspacePath(workspaceId)}/file`, {
+      path,
+      limit: LINES_AT_ONCE,
+      cursor: next.cursor,
+    });
+    const lines = (hasMore ? content : content.replace(/\r?\n$/, '')).split(/\r?\n/);
+    const { number, isInsideLine } = next;
+    windows.push(
+      lineBlock(
+        lines.map((line, index) => ({
+          number: index === 0 && isInsideLine ? '…' : String(number + index),
+          text: line,
+        })),
+      ),
+    );
+    const isCut = midLineCursor !== undefined;
+    next = {
+      cursor: midLineCursor ?? nextCursor ?? undefined,
+      number: number + lines.length - Number(isCut),
+      isInsideLine: isCut,
+    };
+  };
+  await readOn();
+  return () => [
+    h(
+      '.file',
+      windows.map((window) => window()),
     ),
-  );
-  return [
-    el('ul', 'rows entries', ...rows),
-    ...(truncated ? [nothing('Only the first 2,000 entries are listed.')] : []),
+    next.cursor !== undefined && h('.choices.centred', button('Show more', readOn)),
   ];
-}
-
-/**
- * @param {string} path
- * @param {string} [cursor]
- * @param {number} [firstLine]
- * @returns {Promise<HTMLElement[]>}
- */
-async function text(path, cursor, firstLine = 1) {
-  /** @type {{ content: string, hasMore: boolean, nextCursor: string | null }} */
-  const { content, hasMore, nextCursor } = await get('file', { path, limit: '1000', ...(cursor && { cursor }) });
-  const lines = (hasMore ? content : content.replace(/\n$/, '')).split('\n');
-  const block = el(
-    'div',
-    'file',
-    numberedLines(lines.map((line, index) => ({ number: String(firstLine + index), line, kind: '' }))),
-  );
-  if (!nextCursor) return hasMore ? [block, nothing('The rest cannot be shown here.')] : [block];
-  const more = button(
-    'Show more',
-    async () => more.replaceWith(...(await text(path, nextCursor, firstLine + lines.length))),
-    'quiet',
-  );
-  return [block, more];
-}
-
-/**
- * @param {string} path
- * @param {string} label
- * @returns {HTMLElement}
- */
-function link(path, label) {
-  return el('a', { href: `#/files/${path.split('/').map(encodeURIComponent).join('/')}` }, label);
 }

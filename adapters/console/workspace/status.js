@@ -1,9 +1,11 @@
-// The agent, the checks before a first prompt, and the MCP servers.
+// The agents of a workspace, the checks before a first prompt, and the MCP servers.
 
-import { get } from '../api.js';
-import { badge, el, later } from '../dom.js';
-import { listOf } from '../format.js';
-import { nothing, workspacePage } from './page.js';
+import { get, workspacePath } from '../daemon/api.js';
+import { h } from '../ui/dom.js';
+import { listOf } from '../ui/format.js';
+import { Resource } from '../ui/resource.js';
+import { badge } from '../ui/widgets.js';
+import { workspaceView } from './frame.js';
 
 /** @type {Map<string, Tone>} */
 const TONES = new Map([
@@ -16,78 +18,73 @@ const TONES = new Map([
   ['disconnected', 'bad'],
 ]);
 const CHECK_NAMES = new Map([
-  ['workspace_dir', 'Workspace'],
-  ['cli_entry', 'Agent program'],
+  ['workspace_dir', 'Folder'],
+  ['cli_entry', 'Program'],
+  ['agent_start', 'Last start'],
   ['confinement', 'Path confinement'],
   ['auth', 'Sign-in'],
   ['mcp_discovery', 'MCP discovery'],
 ]);
 
-/** @returns {Node[]} */
-export function statusView() {
-  const section = (/** @type {string} */ title, /** @type {Promise<HTMLElement>} */ body) => [
-    el('h2', {}, title),
-    later(body.then((node) => [node])),
+export const statusView = workspaceView(async ({ id, error }) => {
+  /** @type {{ agents: Agent[] }} */
+  const { agents } = await get('agents', { workspace: id });
+  const sections = agents.map((agent) => ({ agent, checks: new Resource(() => checksOf(id, agent)) }));
+  return () => [
+    error && h('p.notice.bad', error),
+    sections.map(({ agent: { name, running }, checks }) =>
+      h(
+        'section.group',
+        h('header', h('h2', name), badge(running ? 'Running' : 'Not running', running ? 'good' : 'plain')),
+        checks.view((rows) => h('ul.rows.facts', rows)),
+      ),
+    ),
   ];
-  return workspacePage('Status', async () => [
-    ...section('Agent', agent()),
-    ...section('Preflight', preflight()),
-    ...section('MCP servers', mcp()),
+});
+
+/**
+ * @param {string} workspaceId
+ * @param {Agent} agent
+ * @returns {Promise<Child>}
+ */
+async function checksOf(workspaceId, { name: agent }) {
+  /** @type {[{ cells: Cell[] }, { servers: Cell[] }]} */
+  const [{ cells }, { servers }] = await Promise.all([
+    get(`${workspacePath(workspaceId)}/preflight`, { agent }),
+    get(`${workspacePath(workspaceId)}/mcp`, { agent }),
   ]);
+  const made = listOf(cells).filter(({ status }) => status !== 'not_started');
+  return [
+    made.map(check),
+    listOf(servers).map(({ name, status, mcpStatus, error }) => row(`MCP server ${name}`, mcpStatus ?? status, error)),
+  ];
 }
 
-/** @returns {Promise<HTMLElement>} */
-async function agent() {
-  /** @type {About} */
-  const { agent, version } = await get('daemon');
-  const own = agent
-    ? row(String(agent.title ?? agent.name ?? 'Agent'), 'running', agent.version)
-    : row('Agent', 'not_started', 'It starts with the next prompt.');
-  return el('ul', 'rows', own, row('acpd', 'running', version));
-}
-
-/** @returns {Promise<HTMLElement>} */
-async function preflight() {
-  /** @type {{ cells: Cell[] }} */
-  const { cells } = await get('workspace/preflight');
-  const rows = listOf(cells).map(({ kind, status, error, hint, detail }) => {
-    const name = CHECK_NAMES.get(kind) ?? kind.charAt(0).toUpperCase() + kind.slice(1).replaceAll('_', ' ');
-    const facts = Object.entries(detail ?? {}).filter(([, value]) => typeof value !== 'object');
-    return row(
-      name,
-      status,
-      error ??
-        hint ??
-        facts
-          .map(([key, value]) => (facts.length > 1 || typeof value !== 'string' ? `${key}: ${value}` : value))
-          .join(', '),
-    );
-  });
-  return el('ul', 'rows', ...rows);
-}
-
-/** @returns {Promise<HTMLElement>} */
-async function mcp() {
-  /** @type {{ servers: Cell[] }} */
-  const { servers } = await get('workspace/mcp');
-  const rows = listOf(servers).map(({ name, status, mcpStatus, error }) =>
-    row(String(name), mcpStatus ?? status, error),
+/**
+ * @param {Cell} cell
+ * @returns {Child}
+ */
+function check({ kind, status, error, hint, detail }) {
+  const name =
+    CHECK_NAMES.get(kind) ?? String(kind).charAt(0).toUpperCase() + String(kind).slice(1).replaceAll('_', ' ');
+  const facts = Object.entries(detail ?? {}).filter(([, value]) => typeof value !== 'object');
+  const told = facts.map(([key, value]) =>
+    facts.length > 1 || typeof value !== 'string' ? `${key}: ${value}` : value,
   );
-  return rows.length ? el('ul', 'rows', ...rows) : nothing('The agent reports no MCP server.');
+  return row(name, status, error ?? hint ?? told.join(', '));
 }
 
 /**
  * @param {string} name
  * @param {string} status
  * @param {string | undefined} detail
- * @returns {HTMLElement}
+ * @returns {Child}
  */
 function row(name, status, detail) {
-  return el(
+  return h(
     'li',
-    {},
-    el('strong', {}, name),
-    el('span', 'muted detail', detail),
-    badge(status.replaceAll('_', ' '), TONES.get(status)),
+    h('strong', name),
+    badge(String(status).replaceAll('_', ' '), TONES.get(status)),
+    detail && h('span.muted.detail', String(detail)),
   );
 }

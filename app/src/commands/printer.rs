@@ -39,22 +39,6 @@ impl Printer {
         if self.screen.view == View::Json {
             return writeln!(io::stdout(), "{}", terminal::tame_json(&event.json));
         }
-        match event.kind.as_str() {
-            "checkpoint_failed" => {
-                let cause = text(&event.data, "error");
-                return self
-                    .screen
-                    .note(YELLOW, &format!("This turn has no checkpoint, so it cannot be undone: {cause}"));
-            }
-            "session_rewound" | "files_restored" => {
-                let count = event.data.get::<Vec<RawJson>>("filesChanged").unwrap_or_default().len();
-                return self.screen.note(DIM, &format!("An undo or a redo has put back {count} file(s)."));
-            }
-            "worktree_merged" => {
-                return self.screen.note(DIM, &format!("Merged into {}.", text(&event.data, "branch")));
-            }
-            _ => {}
-        }
         self.fold.take_settled();
         match self.fold.push(event.json.as_bytes()) {
             Some(Change::Added(item)) => self.screen.show(item, open),
@@ -103,13 +87,21 @@ impl Screen {
             ItemBody::ContextLost { reason } => {
                 self.note(YELLOW, &format!("The agent starts without its memory of this session: {reason}"))
             }
-            ItemBody::TurnFailed(error) if is_watching => {
+            ItemBody::TurnFailed { error, .. } if is_watching => {
                 self.note(RED, &format!("The turn failed: {}", error.message))
             }
-            ItemBody::TurnEnded { stop_reason } if is_watching && stop_reason != "end_turn" => {
+            ItemBody::TurnEnded { stop_reason, .. } if is_watching && stop_reason != "end_turn" => {
                 self.note(DIM, &format!("The turn ended: {stop_reason}"))
             }
             ItemBody::TurnEnded { .. } => self.end_line(),
+            ItemBody::PromptDropped { text, error } if is_watching => {
+                let fate = error.as_ref().map_or("it was removed", |error| &error.message);
+                self.note(
+                    DIM,
+                    &format!("A queued prompt never ran, as {fate}: {}", text.as_deref().unwrap_or_default()),
+                )
+            }
+            ItemBody::Note(text) => self.note(DIM, &format!("{text}{}", named_by(item))),
             _ => Ok(()),
         }
     }

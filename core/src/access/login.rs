@@ -77,6 +77,14 @@ impl Access {
         let token = self.create_with(change, NewToken { name: name.clone(), role }, limits).await?;
         Ok(Login { token, name, role, expires_at })
     }
+
+    /// Revokes the caller's token if a code was exchanged for it. Any other is its maker's to revoke.
+    pub async fn log_out(&self, change: &TokenChange, principal: &Principal) -> Result<(), TokenError> {
+        match principal.name.clone().filter(|_| principal.expires_at.is_some()) {
+            Some(name) => self.revoke_with(change, name).await,
+            None => Ok(()),
+        }
+    }
 }
 
 impl Grant {

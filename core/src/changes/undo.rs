@@ -31,6 +31,9 @@ pub struct RewindPoints {
     pub snapshots: Vec<RewindPoint>,
     /// The turns that are not rewound, listed or not.
     pub turn_count: u64,
+    /// There is a rewind to take back.
+    #[serde(default)]
+    pub can_redo: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +46,9 @@ pub struct RewindPoint {
     pub timestamp: Timestamp,
     /// Of this turn and the later ones.
     pub diff_stats: DiffStats,
+    /// Of this turn alone.
+    #[serde(default)]
+    pub turn_stats: DiffStats,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -94,16 +100,22 @@ impl<'a> Undo<'a> {
     pub(crate) async fn points(&self, turns_begun: u64) -> Result<RewindPoints> {
         let (mut snapshots, mut paths, mut stats) = (Vec::new(), HashSet::new(), DiffStats::default());
         for (list, turn) in self.ledger.turns.iter().rev() {
-            paths.extend(self.store.changes(*list).await?.into_iter().filter(is_stored).map(|change| change.path));
+            let own = Vec::from_iter(self.store.changes(*list).await?.into_iter().filter(is_stored));
             let (insertions, deletions) = self.store.line_counts(*list).await?;
+            let turn_stats = DiffStats { files_changed: own.len(), insertions, deletions };
+            paths.extend(own.into_iter().map(|change| change.path));
             stats.files_changed = paths.len();
             stats.insertions += insertions;
             stats.deletions += deletions;
             let (prompt_id, turn_index) = (turn.prompt.clone(), self.index_of(turn.ordinal));
-            snapshots.push(RewindPoint { prompt_id, turn_index, timestamp: turn.time, diff_stats: stats });
+            snapshots.push(RewindPoint { prompt_id, turn_index, timestamp: turn.time, diff_stats: stats, turn_stats });
         }
         snapshots.reverse();
-        Ok(RewindPoints { snapshots, turn_count: self.index_of(turns_begun) })
+        Ok(RewindPoints {
+            snapshots,
+            turn_count: self.index_of(turns_begun),
+            can_redo: self.ledger.last_rewind.is_some(),
+        })
     }
 
     /// Of one turn, or of all listed ones taken together.

@@ -36,8 +36,8 @@ pub use fold::{Change, Fold, Item, ItemBody, Speaker, block_text};
 pub(crate) use followers::FollowerPorts;
 pub use followers::NoticeSettings;
 pub use history::{
-    Conversation, ConversationHeading, Direction, ItemReader, Message, MessageBody, Snapshot, TextMessage, TextPart,
-    TranscriptEvent, TranscriptPage, TranscriptRequest, TurnState, TurnStatus,
+    Conversation, ConversationHeading, Direction, ItemPage, ItemReader, ItemTail, Message, MessageBody, Snapshot,
+    TextMessage, TextPart, TranscriptEvent, TranscriptPage, TranscriptRequest, TurnState, TurnStatus,
 };
 pub use limits::SessionLimits;
 pub use machine::{

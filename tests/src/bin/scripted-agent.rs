@@ -1,7 +1,7 @@
 //! A plain ACP agent that does what its prompt says. A prompt is a JSON list of [`Step`]s; other text is echoed.
 //!
 //! While its folder has a file `refusal`, it answers a resume with that error. With `STEERING` set, it takes a message
-//! in the middle of a turn, and says it.
+//! in the middle of a turn, and says it. With `IMAGES` set, it takes images.
 
 use std::{
     collections::HashMap,
@@ -70,7 +70,7 @@ async fn main() -> anyhow::Result<()> {
             None => wake(id.as_str().unwrap_or_default(), message.clone()),
             Some("session/cancel") => wake(&session, Value::Null),
             Some("initialize") => send(
-                json!({ "id": id, "result": { "protocolVersion": 1, "agentCapabilities": { "sessionCapabilities": { "resume": {} } }, "_meta": { "steering": { "supported": std::env::var("STEERING").is_ok() } } } }),
+                json!({ "id": id, "result": { "protocolVersion": 1, "agentCapabilities": { "promptCapabilities": { "image": std::env::var("IMAGES").is_ok() }, "sessionCapabilities": { "resume": {} } }, "_meta": { "steering": { "supported": std::env::var("STEERING").is_ok() } } } }),
             ),
             Some("session/new") => send(
                 json!({ "id": id, "result": { "sessionId": format!("{:016x}", fastrand::u64(..)), "modes": modes } }),

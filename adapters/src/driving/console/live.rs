@@ -1,4 +1,4 @@
-//! Pushes the list of sessions, or one session's events, as lines of JSON.
+//! Pushes the list of sessions, or one session's events or conversation, as lines of JSON.
 //!
 //! It is a WebSocket because a browser allows only six HTTP/1.1 connections to a host, which a few tabs would use up.
 
@@ -35,6 +35,8 @@ const MAX_CLOSED_SESSIONS: usize = 200;
 #[derive(Deserialize)]
 struct Topic {
     session: Option<String>,
+    /// With it, the session's entries come in place of its events.
+    conversation: Option<bool>,
     /// That of the session, for when two have its id.
     workspace: Option<String>,
     after: Option<u64>,
@@ -55,7 +57,7 @@ pub(crate) async fn live(request: Request, peer: Peer, visitor: Visitor) -> Resp
 }
 
 async fn follow(visitor: &Visitor, query: &[(String, String)]) -> Result<BoxStream<'static, String>, Failure> {
-    let Topic { session, workspace, after, epoch } = from_pairs(query)?;
+    let Topic { session, conversation, workspace, after, epoch } = from_pairs(query)?;
     let view = match workspace {
         Some(selector) => visitor.view.only(&visitor.view.id_of(&selector).await?),
         None => visitor.view.clone(),
@@ -64,6 +66,10 @@ async fn follow(visitor: &Visitor, query: &[(String, String)]) -> Result<BoxStre
         return Ok(lists(view, visitor.daemon.workspaces.changes()));
     };
     let site = view.site_of(&session, None, Need::Journal).await?;
+    if conversation == Some(true) {
+        let tail = site.bridge.item_tail(&session, epoch.unwrap_or_default().into(), after.unwrap_or(0)).await?;
+        return Ok(super::conversation::changes(site, session, tail));
+    }
     let mut subscription = site.bridge.subscribe(&session, Subscriber::Stream).await?;
     subscription.resume(after.unwrap_or(0), epoch.as_deref());
     let next = async |mut subscription: Subscription| {

@@ -4,13 +4,10 @@ use acpd_core::session::{ConversationHeading, Item, ItemBody, Speaker, block_tex
 use acpd_ports::{DecidedBy, LossyText, RawJson, RawObject, TokenName};
 
 use super::Writer;
-use crate::driving::render::{bounded_diff, escaped, markdown};
+use crate::driving::render::{MAX_RENDERED_BYTES, bounded_diff, escaped, markdown};
 
 const STYLE: &str = ":root{color-scheme:light dark}body{font:16px/1.55 system-ui;max-width:48rem;margin:2rem auto;padding:0 1rem}\
     pre{overflow:auto;padding:.75rem;background:#8882;border-radius:6px}.user{white-space:pre-wrap}h2{font-size:1rem;margin-top:2rem}";
-
-/// A longer text may be one part of a message, and a part is no Markdown.
-const MAX_RENDERED_BYTES: usize = 100_000;
 
 pub(super) struct Document {
     heading: ConversationHeading,
@@ -100,15 +97,22 @@ impl Writer for Document {
             ItemBody::Plan(entries) => {
                 self.block("Plan", &Vec::from_iter(entries.iter().map(plan_line)).join("\n"), "")
             }
-            ItemBody::Decision { title, choice, decided_by, rule } => {
+            ItemBody::Decision { title, choice, decided_by, rule, .. } => {
                 let choice = choice.unwrap_or_else(|| "Cancelled".to_owned());
                 self.block("Permission", &format!("{title}: {choice}, {}", decider(decided_by, rule, by)), "")
             }
             ItemBody::ContextLost { reason } => self.block("The agent lost its memory", &reason, ""),
-            ItemBody::TurnEnded { stop_reason } if stop_reason != "end_turn" => {
+            ItemBody::TurnEnded { stop_reason, .. } if stop_reason != "end_turn" => {
                 self.block("The turn ended", &stop_reason, "")
             }
-            ItemBody::TurnFailed(error) => self.block("The turn failed", &error.message, ""),
+            ItemBody::TurnFailed { error, .. } => self.block("The turn failed", &error.message, ""),
+            ItemBody::PromptDropped { text, error } => {
+                let fate = error.map_or_else(|| "It was removed from the queue".to_owned(), |error| error.message);
+                self.block("A prompt never ran", &fate, &text.unwrap_or_default())
+            }
+            ItemBody::Note(text) => {
+                self.block(&by.map_or_else(|| "Note".to_owned(), |name| format!("Note ({name})")), &text, "")
+            }
             _ => return,
         };
     }

@@ -15,6 +15,8 @@ pub(super) struct Records {
     prompts: u64,
     /// The last message is written up to the end of its text, which the next item may continue.
     is_inside_text: bool,
+    /// Approvals, errors and notes. They are no messages, and follow those.
+    happenings: Vec<RawJson>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +30,7 @@ pub(super) enum Layout {
 
 impl Records {
     pub(super) fn new(heading: ConversationHeading, layout: Layout) -> Self {
-        Self { heading, layout, messages: 0, prompts: 0, is_inside_text: false }
+        Self { heading, layout, messages: 0, prompts: 0, is_inside_text: false, happenings: Vec::new() }
     }
 
     fn metadata(&self, start: RawObject, prompt_count: u64) -> RawJson {
@@ -70,6 +72,9 @@ impl Writer for Records {
         self.end_text(out);
         let is_text = matches!(item.body, ItemBody::Text { .. });
         self.prompts += u64::from(matches!(item.body, ItemBody::Text { speaker: Speaker::User, .. }));
+        if let (Layout::OneObject, Some(happening)) = (self.layout, happening_of(&item)) {
+            self.happenings.push(RawJson::of(&happening.with("afterMessages", &self.messages)));
+        }
         let Some(message) = Message::of(item, &self.heading.session_id, self.messages + 1) else { return };
         match self.layout {
             Layout::OneObject if self.messages == 0 => {}
@@ -89,9 +94,37 @@ impl Writer for Records {
         self.end_text(out);
         match self.layout {
             Layout::OneObject => {
-                out.extend([r#"],"metadata":"#, self.metadata(RawObject::default(), self.prompts).as_str(), "}"])
+                let metadata = self.metadata(RawObject::default(), self.prompts);
+                out.extend([
+                    r#"],"events":"#,
+                    RawJson::of(&self.happenings).as_str(),
+                    r#","metadata":"#,
+                    metadata.as_str(),
+                    "}",
+                ]);
             }
             Layout::Lines { .. } => out.push('\n'),
         }
     }
+}
+
+/// What the reference's messages have no place for: who prompted, who approved, and what failed.
+fn happening_of(Item { body, by, time, .. }: &Item) -> Option<RawObject> {
+    let of = |kind| RawObject::default().with("type", kind).with("timestamp", time).with_optional("by", by.as_ref());
+    Some(match body {
+        ItemBody::Text { speaker: Speaker::User, continues_last: false, .. } if by.is_some() => of("prompt"),
+        ItemBody::Decision { title, choice_kind, decided_by, rule, .. } => of("permission")
+            .with("title", title)
+            .with("outcome", choice_kind.as_deref().unwrap_or("cancelled"))
+            .with("decidedBy", decided_by)
+            .with_optional("rule", rule.as_ref()),
+        ItemBody::TurnEnded { stop_reason, .. } if stop_reason != "end_turn" => {
+            of("turn_ended").with("stopReason", stop_reason)
+        }
+        ItemBody::TurnFailed { error, .. } => of("turn_failed").with("error", error),
+        ItemBody::PromptDropped { text, error } => of("prompt_dropped").with("text", text).with("error", error),
+        ItemBody::ContextLost { reason } => of("context_lost").with("reason", reason),
+        ItemBody::Note(text) => of("note").with("text", text),
+        _ => return None,
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use acpd_ports::{DailyUsage, HistoryIndex, Phrase, SessionId, StorageError, Timestamp};
+use acpd_ports::{DailyUsage, HistoryIndex, Phrase, StorageError, Timestamp};
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,8 @@ impl AcpSessionBridge {
         let (found, is_complete) = self.ask_index(|index| index.search(&phrase, limit)).await?;
         let mut results = Vec::new();
         for (id, snippet) in found {
-            results.extend(self.summary_of(&id).await.map(|session| SearchHit { session, snippet }));
+            // It may have been deleted, or be damaged.
+            results.extend(self.overview(&id).await.ok().map(|found| SearchHit { session: found.session, snippet }));
         }
         results.sort_by_key(|hit| (std::cmp::Reverse(hit.session.active_at()), hit.session.session_id.clone()));
         Ok(SearchResults { results, incomplete: !is_complete })
@@ -69,17 +70,5 @@ impl AcpSessionBridge {
         // An index that has just turned out to be damaged is rebuilt.
         let is_complete = following.catch_up(CATCH_UP_PATIENCE).await == Ok(true);
         Ok((ask(&**index).await?, is_complete))
-    }
-
-    /// `None` if it has been deleted, or cannot be read.
-    async fn summary_of(&self, id: &SessionId) -> Option<SessionSummary> {
-        if let Ok(live) = self.status(id).await {
-            return Some(live.for_list());
-        }
-        let journal = &self.0.ports.journal;
-        let (stored, details) = (journal.session(id).await.ok()??, journal.details(id).await.ok()?.unwrap_or_default());
-        Some(self.0.labelled(
-            SessionSummary::recorded(id.clone(), &self.workspace_text(), &stored.record, &details).for_list(),
-        ))
     }
 }

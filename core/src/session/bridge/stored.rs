@@ -1,11 +1,11 @@
 //! Reading a session's history. It need not be live.
 
-use acpd_ports::{AgentError, PromptId, RawJson, RawObject, SessionId, StoredSession};
+use acpd_ports::{AgentError, Epoch, PromptId, RawJson, RawObject, SessionId, StoredSession};
 
 use super::{AcpSessionBridge, Result};
 use crate::session::{
-    Conversation, ConversationHeading, ItemReader, SessionError, Snapshot, TranscriptPage, TranscriptRequest,
-    TurnStatus,
+    Conversation, ConversationHeading, ItemPage, ItemReader, ItemTail, SessionError, Snapshot, TranscriptPage,
+    TranscriptRequest, TurnStatus,
     history::{self, History, Source},
 };
 
@@ -15,6 +15,28 @@ impl AcpSessionBridge {
         let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
         let history = self.history(id, last_event_id.unwrap_or(u64::MAX).min(stored.last_event_id));
         Ok(history.snapshot(stored.record.epoch, self.0.limits.snapshot_bytes, self.turns_begun(id).await?).await?)
+    }
+
+    /// The last items that began before that event, or the last of all.
+    pub async fn item_page(&self, id: &SessionId, before: Option<u64>) -> Result<ItemPage> {
+        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
+        Ok(self.history(id, stored.last_event_id).item_page(stored.record.epoch, before.unwrap_or(u64::MAX)).await?)
+    }
+
+    /// Goes on from a page's epoch and last event.
+    pub async fn item_tail(&self, id: &SessionId, epoch: Epoch, seen: u64) -> Result<ItemTail> {
+        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
+        Ok(self.history(id, stored.last_event_id).item_tail(epoch, seen).await?)
+    }
+
+    /// The ACP update that an event holds.
+    pub async fn update_at(&self, id: &SessionId, event: u64) -> Result<RawObject> {
+        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
+        let none = SessionError::Invalid { field: "eventId", expected: "the id of a session_update" };
+        if !(1..=stored.last_event_id).contains(&event) {
+            return Err(none);
+        }
+        self.history(id, event).update_at(event).await?.ok_or(none)
     }
 
     pub async fn transcript(&self, id: &SessionId, request: TranscriptRequest) -> Result<TranscriptPage> {

@@ -55,7 +55,7 @@ impl AcpSessionBridge {
         let turn_count = self.turn_count(id, &subject).await?;
         match &self.0.roots.checkpoints {
             Some(store) => Ok(Undo::of(&**store, id, &subject.root).await?.points(turn_count).await?),
-            None => Ok(RewindPoints { snapshots: Vec::new(), turn_count }),
+            None => Ok(RewindPoints { turn_count, ..RewindPoints::default() }),
         }
     }
 

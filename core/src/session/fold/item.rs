@@ -1,6 +1,6 @@
 //! The parts of a conversation.
 
-use acpd_ports::{DecidedBy, PromptId, RawObject, RequestId, Timestamp, TokenName, TurnError};
+use acpd_ports::{DecidedBy, PromptId, RawObject, RequestId, Timestamp, TokenName, TurnError, Usage};
 
 use crate::session::tool_call;
 
@@ -9,11 +9,15 @@ use crate::session::tool_call;
 pub struct Item {
     /// Counts from 0 in one fold.
     pub number: u64,
+    /// The id of the event that began it, or 0 if that has none.
+    pub event: u64,
     pub time: Timestamp,
     pub prompt: Option<PromptId>,
     /// The named token that caused it.
     pub by: Option<TokenName>,
     pub body: ItemBody,
+    /// The events that hold the images of a text.
+    pub images: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +42,8 @@ pub enum ItemBody {
     Decision {
         title: String,
         choice: Option<String>,
+        /// ACP's kind of that option, such as `allow_once`.
+        choice_kind: Option<String>,
         decided_by: DecidedBy,
         rule: Option<usize>,
     },
@@ -48,8 +54,20 @@ pub enum ItemBody {
     },
     TurnEnded {
         stop_reason: String,
+        usage: Usage,
     },
-    TurnFailed(TurnError),
+    TurnFailed {
+        error: TurnError,
+        usage: Usage,
+    },
+    /// A queued prompt has ended with no turn: with an error, or because it was removed.
+    PromptDropped {
+        /// `None` if it was queued before the first event of this fold.
+        text: Option<String>,
+        error: Option<TurnError>,
+    },
+    /// Something that was done to the session or its files, as a sentence.
+    Note(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,14 +97,22 @@ pub enum Change<'a> {
     },
 }
 
+impl Change<'_> {
+    pub fn item(&self) -> &Item {
+        let (Self::Added(item) | Self::Extended { item, .. } | Self::Revised { item, .. }) = self;
+        item
+    }
+}
+
 impl Item {
     /// About the memory that it holds.
-    pub(super) fn size(&self) -> usize {
+    pub(in crate::session) fn size(&self) -> usize {
         let content = match &self.body {
             ItemBody::Text { text, .. } => text.len(),
             ItemBody::ToolCall(call) | ItemBody::Request { call, .. } => tool_call::size(call),
             ItemBody::Plan(entries) => entries.iter().map(tool_call::size).sum(),
-            ItemBody::TurnFailed(error) => error.message.len(),
+            ItemBody::TurnFailed { error, .. } => error.message.len(),
+            ItemBody::Note(text) | ItemBody::PromptDropped { text: Some(text), .. } => text.len(),
             _ => 0,
         };
         size_of::<Self>() + content

@@ -2,6 +2,7 @@
 
 mod content;
 mod item;
+mod note;
 #[cfg(test)]
 mod tests;
 
@@ -33,6 +34,8 @@ pub struct Fold {
     /// The item of each tool call that is kept.
     calls: HashMap<String, u64>,
     requests: HashMap<RequestId, OpenRequest>,
+    /// The text of each prompt that waits in the queue.
+    queued: HashMap<PromptId, String>,
 }
 
 /// The text that the next chunk may extend.
@@ -61,6 +64,8 @@ struct OpenRequest {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Event {
+    #[serde(default)]
+    id: u64,
     #[serde(rename = "type")]
     kind: String,
     data: RawObject,
@@ -78,6 +83,7 @@ struct Meta {
 
 /// When, and for whom, something was said.
 pub(in crate::session) struct Occasion {
+    pub event: u64,
     pub time: Timestamp,
     pub prompt: Option<PromptId>,
     pub by: Option<TokenName>,
@@ -86,9 +92,14 @@ pub(in crate::session) struct Occasion {
 impl Fold {
     /// `event` is an envelope, as streams and snapshots give it. Most kinds change nothing.
     pub fn push(&mut self, event: &[u8]) -> Option<Change<'_>> {
-        let Event { kind, mut data, prompt_id, originator_token_name, meta } = serde_json::from_slice(event).ok()?;
-        let occasion =
-            Occasion { time: Timestamp(meta.server_timestamp), prompt: prompt_id, by: originator_token_name };
+        let Event { id, kind, mut data, prompt_id, originator_token_name, meta } =
+            serde_json::from_slice(event).ok()?;
+        let occasion = Occasion {
+            event: id,
+            time: Timestamp(meta.server_timestamp),
+            prompt: prompt_id,
+            by: originator_token_name,
+        };
         let text = |key| data.text(key).unwrap_or_default();
         let body = match kind.as_str() {
             "session_update" => {
@@ -97,11 +108,18 @@ impl Fold {
             }
             "permission_request" => self.request(&data)?,
             "permission_resolved" => self.decision(&data)?,
-            "pending_prompt_added" => ItemBody::Queued,
+            "pending_prompt_added" => {
+                self.queued.insert(occasion.prompt.clone()?, text("text"));
+                ItemBody::Queued
+            }
+            "pending_prompt_started" => return self.leave_queue(&occasion),
+            "pending_prompt_completed" if data.get("state") != Some("removed") => return self.leave_queue(&occasion),
             "agent_context_lost" => ItemBody::ContextLost { reason: text("reason") },
-            "turn_complete" => ItemBody::TurnEnded { stop_reason: text("stopReason") },
-            "turn_error" => ItemBody::TurnFailed(TurnError { message: text("message"), code: text("code") }),
-            _ => return None,
+            "turn_complete" => self.ending(&data, None, &occasion),
+            "turn_error" => {
+                self.ending(&data, Some(TurnError { message: text("message"), code: text("code") }), &occasion)
+            }
+            other => ItemBody::Note(note::sentence(other, &data)?),
         };
         // What happens to a queued prompt does not cut the running turn's text in two.
         if self.text.as_ref().is_some_and(|text| text.key.prompt == occasion.prompt) {
@@ -143,6 +161,11 @@ impl Fold {
         std::iter::from_fn(|| self.take_oldest()).collect()
     }
 
+    /// The items that later events may still change, the oldest first.
+    pub(in crate::session) fn unsettled(&self) -> impl Iterator<Item = &Item> {
+        self.kept.iter()
+    }
+
     pub(in crate::session) fn kept_bytes(&self) -> usize {
         self.kept_bytes
     }
@@ -167,12 +190,16 @@ impl Fold {
         if more.is_empty() {
             return None;
         }
+        let image = (block.get("type") == Some("image")).then_some(occasion.event);
         let Some(index) = last.and_then(|number| self.index_of(number)) else {
             self.text.as_mut()?.item = Some(self.next_number);
             let continues_last = last.is_some_and(|number| number + 1 == self.next_number);
-            return Some(self.add(ItemBody::Text { speaker, text: more, continues_last }, occasion));
+            let item = self.keep(ItemBody::Text { speaker, text: more, continues_last }, occasion);
+            item.images.extend(image);
+            return Some(Change::Added(item));
         };
         self.kept_bytes += more.len();
+        self.kept[index].images.extend(image);
         if let ItemBody::Text { text, .. } = &mut self.kept[index].body {
             text.push_str(&more);
         }
@@ -213,20 +240,41 @@ impl Fold {
     fn decision(&mut self, data: &RawObject) -> Option<ItemBody> {
         let request = self.requests.remove(&data.get("requestId")?);
         let (title, options) = request.map(|request| (request.title, request.options)).unwrap_or_default();
-        let label_of = |id: String| {
-            let label = options.into_iter().find(|option| option.option_id == id).map(|option| option.label.0);
-            label.filter(|label| !label.is_empty()).unwrap_or(id)
-        };
-        let choice = data.get::<RawObject>("outcome")?.text("optionId").map(label_of);
+        let chosen = data.get::<RawObject>("outcome")?.text("optionId");
+        let option = options.into_iter().find(|option| Some(&option.option_id) == chosen.as_ref());
+        let (label, choice_kind) = option.map(|option| (option.label.0, option.kind)).unzip();
+        let choice = label.filter(|label| !label.is_empty()).or(chosen);
         let decided_by = data.get("decidedBy").unwrap_or(DecidedBy::Person);
-        Some(ItemBody::Decision { title, choice, decided_by, rule: data.get("rule") })
+        Some(ItemBody::Decision { title, choice, choice_kind, decided_by, rule: data.get("rule") })
     }
 
-    fn add(&mut self, body: ItemBody, Occasion { time, prompt, by }: Occasion) -> Change<'_> {
-        let item = Item { number: self.next_number, time, prompt, by, body };
+    fn leave_queue(&mut self, occasion: &Occasion) -> Option<Change<'_>> {
+        self.queued.remove(occasion.prompt.as_ref()?);
+        None
+    }
+
+    /// The end of a prompt that never left the queue is not that of the running turn.
+    fn ending(&mut self, data: &RawObject, error: Option<TurnError>, occasion: &Occasion) -> ItemBody {
+        let text = occasion.prompt.as_ref().and_then(|prompt| self.queued.remove(prompt));
+        if text.is_some() || (self.turn.is_some() && self.turn != occasion.prompt) {
+            return ItemBody::PromptDropped { text, error };
+        }
+        let usage = data.get("usage").unwrap_or_default();
+        match error {
+            Some(error) => ItemBody::TurnFailed { error, usage },
+            None => ItemBody::TurnEnded { stop_reason: data.text("stopReason").unwrap_or_default(), usage },
+        }
+    }
+
+    fn add(&mut self, body: ItemBody, occasion: Occasion) -> Change<'_> {
+        Change::Added(self.keep(body, occasion))
+    }
+
+    fn keep(&mut self, body: ItemBody, Occasion { event, time, prompt, by }: Occasion) -> &mut Item {
+        let item = Item { number: self.next_number, event, time, prompt, by, body, images: Vec::new() };
         self.next_number += 1;
         self.kept_bytes += item.size();
-        Change::Added(self.kept.push_back_mut(item))
+        self.kept.push_back_mut(item)
     }
 
     fn take_oldest(&mut self) -> Option<Item> {

@@ -64,6 +64,7 @@ fn a_request_and_its_decision_name_the_call() {
     let decision = ItemBody::Decision {
         title: "Clean up".to_owned(),
         choice: Some("Allow".to_owned()),
+        choice_kind: Some(String::new()),
         decided_by: DecidedBy::Rule,
         rule: Some(2),
     };
@@ -96,4 +97,20 @@ fn files_and_images_are_named() {
         "[file: file:///w/b.rs]"
     );
     assert_eq!(named(json!({ "type": "image", "mimeType": "image/png", "data": "AAAA" })), "[image: image/png]");
+}
+
+#[test]
+fn a_removed_prompt_is_named_and_does_not_end_the_running_turn() {
+    let of_queued = |kind, data| json!({ "type": kind, "data": data, "promptId": "q" }).to_string();
+    let items = folded([
+        chunk(None, "a"),
+        of_queued("pending_prompt_added", json!({ "text": "later" })),
+        of_queued("pending_prompt_completed", json!({ "state": "removed" })),
+        of_queued("turn_complete", json!({ "stopReason": "cancelled" })),
+        chunk(None, "b"),
+    ]);
+    assert_eq!(
+        items,
+        [said("ab"), ItemBody::Queued, ItemBody::PromptDropped { text: Some("later".into()), error: None }]
+    );
 }

@@ -46,7 +46,7 @@ impl Source {
     pub(in crate::session) fn of_transcript(events: Vec<TranscriptEvent>, time: Timestamp) -> Self {
         let mut fold = Fold::default();
         for update in events.into_iter().filter_map(|event| event.data.parse().ok()) {
-            fold.push_update(update, Occasion { time, prompt: None, by: None });
+            fold.push_update(update, Occasion { event: 0, time, prompt: None, by: None });
         }
         let items = fold.take_rest();
         let turns =

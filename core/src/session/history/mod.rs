@@ -3,6 +3,7 @@
 mod compactor;
 mod conversation;
 mod items;
+mod pages;
 mod snapshot;
 mod tool_calls;
 mod transcript;
@@ -12,6 +13,7 @@ mod walk;
 pub use conversation::{Conversation, Message, MessageBody, TextMessage, TextPart};
 pub use items::{ConversationHeading, ItemReader};
 pub(super) use items::{LARGE_READERS, Source};
+pub use pages::{ItemPage, ItemTail};
 pub use snapshot::Snapshot;
 pub(super) use transcript::BAD_CURSOR;
 pub use transcript::{Direction, TranscriptEvent, TranscriptPage, TranscriptRequest};

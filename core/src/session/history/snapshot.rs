@@ -99,6 +99,11 @@ impl History {
         Ok(count)
     }
 
+    /// The first event of the turn that `event` is in or follows.
+    pub(super) async fn turn_start_before(&self, event: u64) -> Result<u64, StorageError> {
+        Ok(self.span_ending_at(event).await?.first)
+    }
+
     async fn span_ending_at(&self, last: u64) -> Result<Span, StorageError> {
         let TurnStart { ended, found } = self.backward(last, TurnStart::default()).await?;
         Ok(match found {

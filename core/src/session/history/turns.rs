@@ -186,12 +186,17 @@ impl Reader {
                     self.result.clear();
                     ""
                 }
-                ItemBody::TurnEnded { stop_reason } => {
+                ItemBody::PromptDropped { error: None, .. } => {
+                    (status.state, status.ended_at) = (TurnState::Cancelled, Some(time.0));
+                    status.stop_reason = Some("cancelled".to_owned());
+                    ""
+                }
+                ItemBody::TurnEnded { stop_reason, .. } => {
                     status.state = if stop_reason == "cancelled" { TurnState::Cancelled } else { TurnState::Completed };
                     (status.stop_reason, status.ended_at) = (Some(stop_reason.clone()), Some(time.0));
                     ""
                 }
-                ItemBody::TurnFailed(error) => {
+                ItemBody::TurnFailed { error, .. } | ItemBody::PromptDropped { error: Some(error), .. } => {
                     (status.state, status.error, status.ended_at) =
                         (TurnState::Error, Some(error.clone()), Some(time.0));
                     ""

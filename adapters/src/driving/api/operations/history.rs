@@ -1,10 +1,14 @@
 //! What a session has stored. It need not be live.
 
-use acpd_core::session::{Direction, SessionError, Snapshot, TranscriptPage, TranscriptRequest};
+use acpd_core::session::{
+    Direction, ItemPage, SessionError, SessionOverview, Snapshot, TranscriptPage, TranscriptRequest,
+};
+use acpd_ports::{Epoch, RawObject};
 
 use super::*;
 use crate::driving::{
     export::{self, Format},
+    render,
     wire::reply::WithHeader,
 };
 
@@ -16,10 +20,64 @@ pub(super) fn declare(catalog: &mut Catalog) {
     );
     catalog.add(get("GET /session/{sessionId}/transcript", "transcript", "A page of the agent's updates"), transcript);
     catalog.add(
+        get(
+            "GET /session/{sessionId}/conversation",
+            "conversation",
+            "Messages, tool calls and decisions, from the end",
+        ),
+        conversation,
+    );
+    catalog
+        .add(get("GET /session/{sessionId}/updates/{eventId}", "sessionUpdate", "The ACP update of one event"), update);
+    catalog.add(
+        get("GET /session/{sessionId}/overview", "sessionOverview", "A live or closed session, with its mode"),
+        overview,
+    );
+    catalog.add(
         get("GET /session/{sessionId}/export", "exportSession", "The conversation as a file")
             .media(&Format::CONTENT_TYPES),
         export,
     );
+}
+
+async fn overview(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<SessionOverview> {
+    ok(call.site.bridge.overview(&session_id).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Earlier {
+    session_id: SessionId,
+    /// The first `key` of the page that follows.
+    before: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ConversationPage {
+    /// The oldest first.
+    entries: Vec<render::Entry>,
+    has_earlier: bool,
+    last_event_id: u64,
+    event_epoch: Epoch,
+}
+
+async fn conversation(call: Call, Earlier { session_id, before }: Earlier, _: Nothing) -> Reply<ConversationPage> {
+    let ItemPage { items, has_earlier, last_event_id, epoch, .. } =
+        call.site.bridge.item_page(&session_id, before).await?;
+    ok_large(ConversationPage { entries: render::entries(items).await, has_earlier, last_event_id, event_epoch: epoch })
+        .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct OneEvent {
+    session_id: SessionId,
+    event_id: u64,
+}
+
+async fn update(call: Call, OneEvent { session_id, event_id }: OneEvent, _: Nothing) -> Reply<RawObject> {
+    ok_large(call.site.bridge.update_at(&session_id, event_id).await?).await
 }
 
 async fn history(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Snapshot> {

@@ -17,6 +17,8 @@ pub(super) fn declare(catalog: &mut Catalog) {
     catalog
         .add(op("POST /login-codes", "createLoginCode", "Create a code for one sign-in").answers(&[201]), create_code);
     catalog.add(Operation::new("POST /login", "logIn", Read, "Exchange a code for a token").area(Area::Daemon), log_in);
+    let leaving = Operation::new("POST /logout", "logOut", Read, "Revoke the caller's token, if it came from a code");
+    catalog.add(leaving.area(Area::Daemon).answers(&[204]), log_out);
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -89,6 +91,12 @@ async fn log_in(call: DaemonCall, _: Nothing, Code { code }: Code) -> Reply<Logi
     let access = &call.visitor.daemon.access;
     let grant = access.redeem(&code)?;
     ok(access.log_in(&change_by(&call, grant.maker()).await, grant).await?)
+}
+
+async fn log_out(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Nothing> {
+    let principal = &call.visitor.principal;
+    call.visitor.daemon.access.log_out(&change_by(&call, principal).await, principal).await?;
+    no_content()
 }
 
 /// It is recorded in the trail of the primary workspace. While that is unavailable, the daemon's own takes it.
