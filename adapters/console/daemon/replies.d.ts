@@ -44,7 +44,7 @@ interface Summary extends SessionName {
   hasTurnError: boolean;
   turnError?: TurnError;
   pendingInteractions: Interaction[];
-  worktree?: { slug: string; branch: string; baseBranch: string | null; discarded?: boolean };
+  worktree?: { slug: string; path: string; branch: string; baseBranch: string | null; discarded?: boolean };
   error?: string;
 }
 

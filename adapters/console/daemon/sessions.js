@@ -48,6 +48,18 @@ export function placeOf({ workspaceId, workspaceCwd, agent, worktree }) {
 }
 
 /**
+ * @param {unknown} path as the agent gives it
+ * @param {Summary | undefined} session
+ * @returns {string} from the session's folder if it plainly lies there, and else in full
+ */
+export function pathIn(path, session) {
+  const [full, root] = [String(path), `${session?.worktree?.path ?? session?.workspaceCwd}/`];
+  const parts = full.slice(root.length).split('/');
+  const isInside = full.startsWith(root) && !parts.includes('..') && !parts.includes('');
+  return isInside ? parts.join('/') : full;
+}
+
+/**
  * @param {SessionName} session
  * @param {string} [view]
  * @param {Record<string, string | undefined>} [query]

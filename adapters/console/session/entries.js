@@ -126,7 +126,10 @@ export class EntryList {
    */
   #tool({ key, call = {} }, isPast) {
     const title = h('span.name', visible(call.title ?? call.kind ?? 'A tool call'));
-    const details = () => [ToolDetails.of(call).view(), h('p.muted.none', 'The agent gave no details.')];
+    const details = () => [
+      ToolDetails.of(call).view(this.#model.summary()),
+      h('p.muted.none', 'The agent gave no details.'),
+    ];
     return this.#folds.view({ key, classes: '.tool' }, [title, badge(...toolState(call, isPast))], details);
   }
 

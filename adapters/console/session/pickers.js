@@ -34,7 +34,7 @@ export function settingPickers(model) {
     return setting(
       String(name ?? id),
       String(currentValue),
-      choices.map(({ value, name }) => [String(value), String(name ?? value)]),
+      choices.map((choice) => [String(choice.value), `${name ?? id}: ${choice.name ?? choice.value}`]),
       set,
     );
   };
@@ -70,6 +70,6 @@ export function commandPicker(commands, draft) {
 function setting(label, current, choices, set) {
   if (choices.length === 0) return undefined;
   /** @type {[string, string][]} */
-  const unlisted = choices.some(([value]) => value === current) ? [] : [[current, current || 'The agent’s default']];
+  const unlisted = choices.some(([value]) => value === current) ? [] : [[current, current || 'Agent’s own']];
   return picker(label, current, [...unlisted, ...choices], set, { disabled: !may('admin') });
 }

@@ -1,6 +1,7 @@
 // The card on which a person allows a tool call, or answers the agent. One shows at a time, and it does not scroll away.
 
 import { isRefusal, post, sessionPath } from '../daemon/api.js';
+import { pathIn } from '../daemon/sessions.js';
 import { daemon, may, onChange, roleHint } from '../daemon/state.js';
 import { h } from '../ui/dom.js';
 import { fileList, problem, toast } from '../ui/feedback.js';
@@ -33,6 +34,7 @@ export function requestCard(session) {
 }
 
 class Card {
+  #session;
   #route;
   #request;
   #fields;
@@ -47,6 +49,7 @@ class Card {
    */
   constructor(session, request) {
     this.#route = `${sessionPath(session)}/permission/${encodeURIComponent(request.requestId)}`;
+    this.#session = session;
     this.#request = request;
     this.#fields = listOf(request.questions).map((question) => new QuestionField(question));
     this.#details = new ToolDetails({ content: request.action?.content, rawInput: request.action?.input });
@@ -79,8 +82,8 @@ class Card {
       '.details',
       { tabindex: 0, role: 'group', 'aria-label': 'What is asked' },
       !isTitleAsked && h('h2', visible(title ?? action?.type ?? 'A tool call')),
-      this.#details.view(),
-      fileList(otherPaths.map(visible)),
+      this.#details.view(this.#session),
+      fileList(otherPaths.map((path) => visible(pathIn(path, this.#session)))),
       this.#fields.map((field) => field.view()),
       link && h('a', { href: link, target: '_blank', rel: 'noreferrer' }, 'Open this link'),
     );

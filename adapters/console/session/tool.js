@@ -3,6 +3,7 @@
 import { coloured } from '../code/colours.js';
 import { diffBlock } from '../code/lines.js';
 import { post } from '../daemon/api.js';
+import { pathIn } from '../daemon/sessions.js';
 import { h } from '../ui/dom.js';
 import { counted, listOf, visible } from '../ui/format.js';
 import { Resource } from '../ui/resource.js';
@@ -42,8 +43,11 @@ export class ToolDetails {
     return this.#diffs.every(({ lines }) => lines.value);
   }
 
-  /** @returns {Child} */
-  view() {
+  /**
+   * @param {Summary | undefined} session
+   * @returns {Child}
+   */
+  view(session) {
     const { content, rawInput, rawOutput, status } = this.#call;
     const blocks = listOf(content).flatMap((part) => (part.content ? [part.content] : []));
     const texts = blocks.filter(({ type }) => type !== 'image').map(textOf);
@@ -57,7 +61,7 @@ export class ToolDetails {
       this.#diffs.map(({ change, lines }) =>
         h(
           'figure.change',
-          h('figcaption', captionOf(change)),
+          h('figcaption', captionOf(change, session)),
           lines.view((view) => view()),
         ),
       ),
@@ -142,12 +146,13 @@ function textOf({ text, resource, uri, type }) {
 
 /**
  * @param {ToolContent} change
+ * @param {Summary | undefined} session
  * @returns {Child}
  */
-function captionOf({ path, oldText, replacesFile }) {
+function captionOf({ path, oldText, replacesFile }, session) {
   // Some agents give no old text for a file that they overwrite, so its lack does not mean a new file.
   const remark = replacesFile ? 'It replaces a file whose text cannot be shown.' : oldText == null && 'The whole file.';
-  return [h('span.name', visible(path)), remark && h('span.muted', remark)];
+  return [h('span.name', visible(pathIn(path, session))), remark && h('span.muted', remark)];
 }
 
 /**

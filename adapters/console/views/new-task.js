@@ -54,14 +54,14 @@ export function newTaskView({ query }) {
       picker(
         'Mode',
         choices.mode,
-        [['', agent?.mode ?? 'The agent’s default'], ...modeChoices(offers.value)],
+        [['', agent?.mode ?? 'Agent’s own'], ...modeChoices(offers.value)],
         (mode) => choose({ mode }),
         { disabled: !may('admin') },
       ),
       picker(
         'Model',
         choices.model,
-        [['', 'The agent’s default'], ...modelChoices(offers.value)],
+        [['', 'Agent’s own'], ...modelChoices(offers.value)],
         (model) => choose({ model }),
         { disabled: !may('admin') },
       ),

@@ -28,7 +28,7 @@ export function usageView() {
   });
   const set = (/** @type {Partial<typeof filters>} */ news) => Object.assign(filters, news) && report.refresh();
   return () => [
-    titleBar({ title: 'Usage', detail: 'Only what the agents report. A dash means that they reported nothing.' }),
+    titleBar({ title: 'Usage', detail: 'Only what the agents report' }),
     sheet(
       'Usage',
       '.wide',
@@ -43,7 +43,8 @@ export function usageView() {
       report.view(({ total, rows, incomplete }) => [
         incomplete && h('p.notice.warn', 'Some of the history is not counted yet, or cannot be read.'),
         rows.length > 0 ? table(total, rows) : nothing('No turn has ended in this period.'),
-        total.turnsWithoutUsage > 0 && h('p.muted', `${total.turnsWithoutUsage} of these turns reported nothing.`),
+        total.turnsWithoutUsage > 0 &&
+          h('p.muted', `${total.turnsWithoutUsage} of these turns reported nothing, which a dash stands for.`),
       ]),
     ),
   ];
