@@ -42,7 +42,7 @@ export async function setNotifications(isWanted) {
  * @returns {{ tag: string, session: Summary, body: string }[]}
  */
 function newsOf(session) {
-  const waits = session.pendingInteractions.map(({ requestId, title }) => ({
+  const waits = (session.online === false ? [] : session.pendingInteractions).map(({ requestId, title }) => ({
     tag: requestId,
     session,
     body: title ?? 'It waits for you.',

@@ -19,7 +19,7 @@ pub use driven::{
     git::GitProgram,
     keeper::{Keepers, KeepingLauncher, be_keeper},
     oauth::{OAuthProvider, http_client, is_loopback},
-    programs::{TOKEN_VARIABLES, WEBHOOK_SECRET_VARIABLE},
+    programs::{DATABASE_VARIABLE, HUB_KEY_VARIABLE, TOKEN_VARIABLES, WEBHOOK_SECRET_VARIABLE},
     receivers::{NotifyProgram, Webhook, WebhookSecret},
     sandbox::{OwnPaths, Sandbox, SandboxSettings, SandboxedLauncher},
     sqlite::{OpenError, SqliteStore},
@@ -33,3 +33,8 @@ pub use driving::{
     render::line_diff,
     wire::{HttpOptions, Tls},
 };
+// The hub's parts are for acpd's own binary.
+#[doc(hidden)]
+pub use driven::hub_store::SqlHubStore;
+#[doc(hidden)]
+pub use driving::{api::HubServices, links::Links, uplink::Uplink};

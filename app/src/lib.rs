@@ -150,6 +150,12 @@ impl Daemon {
         Ok(Self { server: HttpServer::for_daemon(listener, services, http)?, workspaces, retention })
     }
 
+    /// Also serves the clients of a hub. Its workspaces must have been set up to join one.
+    #[doc(hidden)]
+    pub fn joining(self, uplink: acpd_adapters::Uplink) -> Self {
+        Self { server: self.server.joining(uplink), ..self }
+    }
+
     /// As [`Self::serving`], with no port.
     pub fn on_socket(listener: UnixListener, services: DaemonServices, http: HttpOptions) -> Self {
         let workspaces = services.workspaces.clone();

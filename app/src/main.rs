@@ -1,5 +1,6 @@
 //! The `acpd` command.
 
+mod authority;
 mod background;
 mod cli;
 mod client;
@@ -76,6 +77,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Logs { follow, state } => Box::pin(background::logs(state.state_dir.as_deref(), follow)).await,
             Command::BackgroundDaemon => Box::pin(background::run()).await,
             Command::Serve(args) => Box::pin(serve::run(*args)).await,
+            Command::Hub(args) => Box::pin(serve::hub::run(*args)).await,
             Command::Client(command) => Box::pin(commands::perform(command)).await,
             Command::DemoAgent { memory } => Box::pin(demo::run(memory)).await,
             Command::Completions { shell } => {

@@ -14,7 +14,12 @@ pub(crate) fn sha256_label(bytes: &[u8]) -> String {
 
 /// The same for a folder at every start.
 pub(crate) fn workspace_id(root: &Path) -> WorkspaceId {
-    sha256_label(root.as_os_str().as_encoded_bytes())[PREFIX.len()..][..16].into()
+    short_digest(root.as_os_str().as_encoded_bytes())[..16].into()
+}
+
+/// 128 bits, as hex digits.
+pub(crate) fn short_digest(bytes: &[u8]) -> String {
+    sha256_label(bytes)[PREFIX.len()..][..32].to_owned()
 }
 
 pub(crate) fn is_sha256_label(text: &str) -> bool {

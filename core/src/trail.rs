@@ -11,3 +11,8 @@ pub(crate) async fn finish_entry(audit: &dyn AuditLog, key: AuditKey, outcome: &
         tracing::warn!(%error, "the outcome of a change stays unknown in the audit trail");
     }
 }
+
+/// Of a reading of the trail. The error says what was expected.
+pub(crate) fn page_size(limit: Option<usize>) -> Result<usize, &'static str> {
+    Some(limit.unwrap_or(100)).filter(|limit| (1..=1000).contains(limit)).ok_or("1 to 1000")
+}

@@ -51,6 +51,10 @@ text_id! {
     AgentName,
     /// Tells one keeper, and so one process of an agent, from all others.
     KeeperId,
+    /// Names a daemon that has joined a hub. It follows from that daemon's secret identity.
+    HostId,
+    /// Names one connection of a host to a hub. It is a secret, with which other hubs reach that host.
+    LinkId,
 }
 
 impl TokenName {

@@ -103,6 +103,11 @@ pub trait EventJournal: Send + Sync {
     async fn claimant(&self, _agent: &AgentName, _id: &AgentSessionId) -> Result<Option<SessionId>, StorageError> {
         Ok(None)
     }
+
+    /// For a session that it lacks: whether it once had it. The default knows only those that have the agent's id.
+    async fn was_deleted(&self, session: &SessionId) -> Result<bool, StorageError> {
+        Ok(self.deleted().await?.iter().any(|id| id.as_str() == session.as_str()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,6 +16,8 @@ mod event;
 mod following;
 mod fs;
 mod git;
+#[doc(hidden)]
+pub mod hub;
 mod ids;
 mod journal;
 mod json;

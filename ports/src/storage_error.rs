@@ -8,4 +8,6 @@ pub enum StorageError {
     /// Something that was stored cannot be read back. All else still can.
     #[error("the stored history is damaged: {0}")]
     Damaged(String),
+    #[error("the hub's database is unavailable: {0}")]
+    DatabaseUnavailable(String),
 }

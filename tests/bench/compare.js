@@ -3,7 +3,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { Acpd, BarePipe, QwenServe, SandboxAgent } from './contenders.js';
 import { BACKLOG, ROWS } from './rows.js';
-import { median } from './usage.js';
+import { median, shown } from './usage.js';
 
 const RUNS = 3;
 const CONTENDERS = [Acpd, QwenServe, SandboxAgent, BarePipe];
@@ -43,8 +43,6 @@ async function run(row) {
   return all;
 }
 
-const shown = (/** @type {number} */ number) =>
-  Number.isFinite(number) ? Number(number.toPrecision(3)).toLocaleString('en-US') : '';
 const rows = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(ROWS);
 if (!rows.every((row) => Object.hasOwn(ROWS, row))) throw new Error(`the rows are ${Object.keys(ROWS).join(', ')}`);
 

@@ -7,7 +7,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection, request } from './http.js';
+import { Connection, request, tokens } from './http.js';
 
 /** @typedef {import('./reader.js').Reader} Reader */
 /** @typedef {import('./agent.js').Order} Order */
@@ -81,14 +81,37 @@ export class Acpd {
     rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
   }
 
+  /**
+   * Has it serve more folders from its next start.
+   * @param {number} count with the primary one
+   * @returns {string[]} all of them
+   */
+  serveFolders(count) {
+    const folders = Array.from({ length: count }, (_, index) => `${this.workspace}${index || ''}`);
+    for (const folder of folders) mkdirSync(folder, { recursive: true });
+    this.flags.push(...folders.flatMap((folder) => ['--workspace', folder]));
+    return folders;
+  }
+
   /** @param {string} name */
   fileRoute(name) {
     return `GET /file?path=${name}`;
   }
 
-  /** @returns {Promise<Session>} */
-  async session() {
-    const { sessionId: id } = JSON.parse(await request(this.port, 'POST /session', { sessionScope: 'thread' }));
+  /**
+   * @param {string} [cwd]
+   * @returns {Promise<Session>}
+   */
+  async session(cwd) {
+    const { sessionId } = JSON.parse(await request(this.port, 'POST /session', { sessionScope: 'thread', cwd }));
+    return this.sessionNamed(sessionId);
+  }
+
+  /**
+   * @param {string} id
+   * @returns {Session}
+   */
+  sessionNamed(id) {
     /** @type {Connection | undefined} */
     let link;
     return {
@@ -97,10 +120,27 @@ export class Acpd {
       follow: async (reader, after) =>
         (await Connection.open(this.port)).follow(`/session/${id}/events?maxQueued=2048`, after, reader),
       prompt: async (order) => {
-        link ??= await Connection.open(this.port);
+        if (!link?.isOpen()) link = await Connection.open(this.port);
         return link.request(`POST /session/${id}/prompt`, { prompt: blocks(order) });
       },
     };
+  }
+}
+
+export class Hub extends Acpd {
+  /** @returns {[string[], Record<string, string>]} */
+  command() {
+    tokens.set(this.port, 'bench');
+    return [
+      [process.env.ACPD_BINARY ?? BUILT, 'hub', '--port', `${this.port}`, ...this.flags],
+      { ACPD_TOKEN: 'bench' },
+    ];
+  }
+
+  /** @returns {Promise<string[]>} the flags with which a daemon joins it */
+  async joinFlags() {
+    const { key } = JSON.parse(await request(this.port, 'POST /join-keys', { name: crypto.randomUUID() }));
+    return ['--hub', `http://127.0.0.1:${this.port}`, '--hub-key', key];
   }
 }
 

@@ -6,6 +6,9 @@ import { connect } from 'node:net';
 /** Shared, as each read is used up before the next. */
 const scratch = Buffer.allocUnsafe(1 << 20);
 
+/** @type {Map<number, string>} the token of each port that needs one */
+export const tokens = new Map();
+
 /** A keep-alive connection for one request at a time. */
 export class Connection {
   #socket;
@@ -82,6 +85,11 @@ export class Connection {
     });
   }
 
+  /** @returns {boolean} */
+  isOpen() {
+    return !this.#socket.destroyed;
+  }
+
   close() {
     this.#socket.destroy();
   }
@@ -92,7 +100,8 @@ export class Connection {
    * @param {string} body
    */
   #send(route, headers, body) {
-    this.#socket.write(`${route} HTTP/1.1\r\nhost: 127.0.0.1:${this.#port}\r\n${headers}\r\n${body}`);
+    const bearer = tokens.has(this.#port) ? `authorization: Bearer ${tokens.get(this.#port)}\r\n` : '';
+    this.#socket.write(`${route} HTTP/1.1\r\nhost: 127.0.0.1:${this.#port}\r\n${bearer}${headers}\r\n${body}`);
   }
 
   /**

@@ -197,9 +197,14 @@ async function stream(daemon, subscribers, count) {
  * @param {() => Promise<Result>} action
  * @returns {Promise<Result[]>}
  */
-async function repeat(ms, action) {
+export async function repeat(ms, action) {
   const results = [];
   for (const end = performance.now() + ms; results.length < 3 || performance.now() < end; )
     results.push(await action());
   return results;
+}
+
+/** @param {() => Promise<boolean> | boolean} isSo */
+export async function until(isSo) {
+  while (!(await isSo())) await sleep(20);
 }

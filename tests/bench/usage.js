@@ -52,3 +52,9 @@ export const sum = (/** @type {number[]} */ numbers) => numbers.reduce((total, n
 
 export const median = (/** @type {number[]} */ numbers) =>
   numbers.toSorted((one, other) => one - other)[Math.ceil(numbers.length / 2) - 1];
+
+export const p99 = (/** @type {number[]} */ numbers) =>
+  numbers.toSorted((one, other) => one - other)[Math.ceil(numbers.length * 0.99) - 1];
+
+export const shown = (/** @type {number} */ number) =>
+  Number.isFinite(number) ? Number(number.toPrecision(3)).toLocaleString('en-US') : '';

@@ -33,7 +33,7 @@ export async function until(probe) {
 }
 
 // `files` start at the workspace, and are committed in a repository. The port stays the same across restarts.
-export async function startDaemon(t, args, { token, env, files = {}, isRepository } = {}) {
+export async function startDaemon(t, args, { token, env, files = {}, isRepository, command = 'serve' } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'acpd-')));
   const [workspace, home] = [join(root, 'workspace'), join(root, 'home')];
   for (const folder of [workspace, home]) mkdirSync(folder);
@@ -62,7 +62,7 @@ export async function startDaemon(t, args, { token, env, files = {}, isRepositor
     read: (path) => readFileSync(join(workspace, path), 'utf8'),
     async start() {
       const environment = { PATH: process.env.PATH, HOME: home, ...(token && { ACPD_TOKEN: token }), ...env };
-      child = spawn(ACPD, ['serve', '--port', port, ...args], {
+      child = spawn(ACPD, [command, '--port', port, ...args], {
         cwd: workspace,
         env: environment,
         stdio: ['ignore', 'pipe', 'ignore'],

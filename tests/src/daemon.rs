@@ -32,6 +32,7 @@ pub struct Setup {
     /// Of every command.
     pub env: Vec<(String, String)>,
     token: Option<String>,
+    is_hub: bool,
 }
 
 pub struct Daemon {
@@ -47,13 +48,28 @@ impl Default for Setup {
         let [workspace, home] = ["workspace", "home"].map(|name| root.join(name));
         [&workspace, &home].into_iter().try_for_each(fs::create_dir).expect("scratch folders");
         let agent = vec![binary("scripted-agent").display().to_string()];
-        Self { _scratch: scratch, root, workspace, home, flags: Vec::new(), agent, env: Vec::new(), token: None }
+        Self {
+            _scratch: scratch,
+            root,
+            workspace,
+            home,
+            flags: Vec::new(),
+            agent,
+            env: Vec::new(),
+            token: None,
+            is_hub: false,
+        }
     }
 }
 
 impl Setup {
     pub fn named_agent(name: &str) -> Self {
         Self { agent: Vec::new(), ..Self::default() }.flags(["--agent", name])
+    }
+
+    /// On an embedded store, unless it is given a database.
+    pub fn hub() -> Self {
+        Self { is_hub: true, agent: Vec::new(), ..Self::default() }.token("owner")
     }
 
     pub fn flags<const N: usize>(mut self, flags: [&str; N]) -> Self {
@@ -173,7 +189,7 @@ impl Setup {
     }
 
     fn serve(&self) -> Command {
-        let mut command = self.command(&["serve"]);
+        let mut command = self.command(&[if self.is_hub { "hub" } else { "serve" }]);
         if !self.flags.iter().any(|flag| flag == "--port") {
             command.args(["--port", "0"]);
         }
@@ -189,6 +205,13 @@ impl Setup {
 impl Daemon {
     pub fn workspace(&self) -> &Path {
         &self.setup.workspace
+    }
+
+    /// Kills it. Its next start takes the same port.
+    pub async fn kill_keeping_port(self) -> Setup {
+        let port = self.client.url.rsplit(':').next().expect("a port").to_owned();
+        let setup = self.kill().await;
+        if setup.flags.iter().any(|flag| flag == "--port") { setup } else { setup.flags(["--port", &port]) }
     }
 
     /// The most memory that it has held.

@@ -3,12 +3,14 @@
 mod client;
 mod daemon;
 mod editor;
+mod hub;
 
 use std::time::Duration;
 
 pub use client::{Client, Events, Reply, said};
 pub use daemon::{Daemon, Setup, binary};
 pub use editor::Editor;
+pub use hub::new_database;
 
 /// Far above what any step takes, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);

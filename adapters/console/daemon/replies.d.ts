@@ -6,9 +6,26 @@ interface About {
   version: string;
   role: Role;
   tokenName: string | null;
+  hub: boolean;
 }
 
-interface Workspace {
+interface Host {
+  id: string;
+  name: string;
+  online: boolean;
+  lastSeenAt: string;
+  version: string;
+  role: Role;
+}
+
+/** Only a hub gives these. */
+interface OnHost {
+  host?: string;
+  hostId?: string;
+  online?: boolean;
+}
+
+interface Workspace extends OnHost {
   id: string;
   cwd: string;
   primary: boolean;
@@ -30,7 +47,7 @@ interface SessionName {
   workspaceId?: string;
 }
 
-interface Summary extends SessionName {
+interface Summary extends SessionName, OnHost {
   workspaceId: string;
   workspaceCwd: string;
   agent: string | null;

@@ -16,6 +16,23 @@ addEventListener('storage', () => {
   redraw();
 });
 
+/** @type {Map<string, Summary>} the offline sessions that a list has shown */
+const listed = new Map();
+
+/** @param {Summary[]} sessions */
+export function noteListed(sessions) {
+  for (const session of sessions) if (session.online === false) listed.set(session.sessionId, session);
+}
+
+/**
+ * @param {SessionName} session
+ * @returns {Summary | undefined}
+ */
+export function lastListed({ sessionId, workspaceId }) {
+  const session = listed.get(sessionId);
+  return !workspaceId || session?.workspaceId === workspaceId ? session : undefined;
+}
+
 /** @returns {Summary[]} */
 export function recentSessions() {
   return daemon.sessions.filter(({ sourceType }) => sourceType !== PROBE);
@@ -77,6 +94,7 @@ export function sessionLink({ sessionId, workspaceId }, view = 'session', query 
  * @returns {Group}
  */
 export function groupOf(session) {
+  if (session.online === false) return 'earlier';
   if (session.pendingInteractions.length > 0) return 'waiting';
   if (session.hasActivePrompt) return 'running';
   const isUnseen = (session.updatedAt ?? '') > (seen.sessions[keyOf(session)] ?? seen.since);
@@ -90,6 +108,7 @@ export function groupOf(session) {
 export function stateOf(session) {
   const [request] = session.pendingInteractions;
   if (session.error) return ['Damaged', 'bad'];
+  if (session.online === false) return ['Offline', 'plain'];
   if (request) return [request.questions ? 'Has a question' : 'Needs approval', 'warn'];
   if (session.hasActivePrompt) return ['Working', 'busy'];
   if (session.hasTurnError) return [session.turnError?.code === 'daemon_shutdown' ? 'Interrupted' : 'Failed', 'bad'];

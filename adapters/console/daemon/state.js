@@ -49,26 +49,31 @@ export function roleHint(role, what) {
 
 /**
  * @param {string | null | undefined} id
- * @returns {Workspace | undefined} with no id, the primary one
+ * @returns {Workspace | undefined} with no id, the primary one, or on a hub one that is online
  */
 export function workspaceOf(id) {
   if (id) return daemon.workspaces.find((workspace) => workspace.id === id);
-  return daemon.workspaces.find(({ primary }) => primary) ?? daemon.workspaces[0];
+  return daemon.workspaces.find(({ primary, online }) => primary || online) ?? daemon.workspaces[0];
 }
 
 /**
  * @param {Workspace} workspace
- * @returns {string} its given name, or that of its folder, or its path if another folder has that name too
+ * @returns {string} its given name, or that of its folder, or its path if another folder of its host has that name too
  */
-export function workspaceName({ cwd, displayName }) {
+export function workspaceName({ cwd, displayName, host, hostId }) {
   const folder = cwd.slice(cwd.lastIndexOf('/'));
-  const isAlone = daemon.workspaces.every((other) => other.cwd === cwd || !other.cwd.endsWith(folder));
-  return displayName ?? (isAlone ? folder.slice(1) || '/' : cwd);
+  const isNamesake = (/** @type {Workspace} */ other) =>
+    other.hostId === hostId && other.cwd !== cwd && other.cwd.endsWith(folder);
+  const name = displayName ?? (daemon.workspaces.some(isNamesake) ? cwd : folder.slice(1) || '/');
+  return host ? `${host}: ${name}` : name;
 }
 
 /** @returns {[string, string][]} the id and the name of each workspace */
 export function workspaceChoices() {
-  return daemon.workspaces.map((workspace) => [workspace.id, workspaceName(workspace)]);
+  return daemon.workspaces.map((workspace) => [
+    workspace.id,
+    `${workspaceName(workspace)}${workspace.online === false ? ' (offline)' : ''}`,
+  ]);
 }
 
 /**

@@ -37,6 +37,10 @@ export class Dock {
    */
   view(session) {
     const model = this.#model;
+    if (session.online === false) {
+      const absence = `${session.host} is offline, or does not have this session any more. This is what the hub has of it.`;
+      return h('footer.dock', h('p.notice.warn', { role: 'status' }, absence));
+    }
     const queued = listOf(model.queue.value?.pendingPrompts).filter(({ state }) => state === 'queued');
     const canRedo = model.checkpoints.value?.canRedo && !session.hasActivePrompt && may('admin');
     const allowLoss = (/** @type {boolean} */ allowContextLoss) => Object.assign(model, { allowContextLoss });

@@ -1,6 +1,7 @@
 // All that the page knows of one session, and what it can ask of it.
 
 import { get, isRefusal, post, sessionPath } from '../daemon/api.js';
+import { lastListed } from '../daemon/sessions.js';
 import { daemon, onChange } from '../daemon/state.js';
 import { Resource } from '../ui/resource.js';
 import { Conversation } from './conversation.js';
@@ -13,6 +14,8 @@ export class SessionModel {
   mayLoseMemory = false;
   allowContextLoss = false;
   #name;
+  /** As a list has shown it. An offline host gives no overview. */
+  #listed;
 
   /**
    * @param {SessionName} name
@@ -20,11 +23,12 @@ export class SessionModel {
    */
   constructor(name, signal) {
     this.#name = name;
+    this.#listed = lastListed(name);
     this.path = sessionPath(name);
     /** @type {Resource<Overview>} */
     this.overview = new Resource(() => get(`${this.path}/overview`));
     /** @type {Resource<{ snapshots: RewindPoint[], canRedo: boolean }>} */
-    this.checkpoints = new Resource(() => get(`${this.path}/rewind/snapshots`));
+    this.checkpoints = new Resource(() => get(`${this.path}/rewind/snapshots`, { turnStats: true }));
     /** @type {Resource<{ pendingPrompts?: PendingPrompt[] }>} */
     this.queue = new Resource(() => this.#getIfLive('pending-prompts'));
     /** @type {Resource<{ availableCommands?: Command[] }>} */
@@ -39,7 +43,7 @@ export class SessionModel {
 
   /** @returns {Summary | undefined} */
   summary() {
-    return this.#pushedSummary() ?? this.overview.value?.session;
+    return this.#pushedSummary() ?? this.overview.value?.session ?? this.#listed;
   }
 
   async refresh() {
@@ -112,7 +116,7 @@ export class SessionModel {
 
   /** @returns {string} it changes whenever the rest should be fetched again */
   #standing() {
-    const { isLive, hasActivePrompt, updatedAt, pendingInteractions } = this.#pushedSummary() ?? {};
-    return [daemon.isOnline, isLive, hasActivePrompt, updatedAt, pendingInteractions?.length].join();
+    const { isLive, hasActivePrompt, updatedAt, pendingInteractions, online } = this.#pushedSummary() ?? {};
+    return [daemon.isOnline, online, isLive, hasActivePrompt, updatedAt, pendingInteractions?.length].join();
   }
 }

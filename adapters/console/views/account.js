@@ -10,14 +10,15 @@ import { button, checkbox, sheet, titleBar } from '../ui/widgets.js';
 const ABILITIES = {
   watch: 'You can read sessions and files. You cannot prompt, approve or change anything.',
   prompt: 'You can start tasks, prompt and stop. You cannot approve, switch modes, merge, undo or delete.',
-  admin: 'You can do everything, and so run programs on this machine.',
+  admin: 'You can do everything, and so run programs where the agents run.',
 };
 
 /** @type {View} */
 export function accountView() {
   return () => {
-    const { role = 'watch', tokenName, version } = daemon.about ?? {};
-    const who = tokenName ?? (token() ? 'the daemon’s own token' : 'no token, since the daemon has none');
+    const { role = 'watch', tokenName, version, hub } = daemon.about ?? {};
+    const who =
+      tokenName ?? (token() ? `the ${hub ? 'hub' : 'daemon'}’s own token` : 'no token, since the daemon has none');
     return [
       titleBar({ title: 'Account', detail: `acpd ${version}` }),
       sheet(

@@ -1,7 +1,7 @@
 // The sessions that the inbox can show: the recent ones, older pages, and what a search finds.
 
 import { get, pause, workspacePath } from '../daemon/api.js';
-import { keyOf, nameOf, recentSessions } from '../daemon/sessions.js';
+import { keyOf, nameOf, noteListed, recentSessions } from '../daemon/sessions.js';
 import { daemon, onChange, workspaceName } from '../daemon/state.js';
 import { redraw } from '../ui/dom.js';
 
@@ -91,6 +91,7 @@ export class SessionFinder {
     const page = await get('sessions', { limit: PAGE, workspace, cursor: this.#cursor });
     if (round !== this.#round) return;
     for (const session of page.sessions) this.#older.set(keyOf(session), session);
+    noteListed(page.sessions);
     this.#cursor = page.nextCursor ?? undefined;
   }
 

@@ -1,7 +1,7 @@
 // Tokens and cost by day, as the agents report them.
 
 import { get } from '../daemon/api.js';
-import { daemon, workspaceChoices } from '../daemon/state.js';
+import { daemon, workspaceChoices, workspaceOf } from '../daemon/state.js';
 import { h } from '../ui/dom.js';
 import { money } from '../ui/format.js';
 import { Resource } from '../ui/resource.js';
@@ -18,7 +18,9 @@ const COLUMNS = ['Day (UTC)', 'Turns', 'Input', 'Output', 'Cache read', 'Total t
 
 /** @type {View} */
 export function usageView() {
-  const filters = { days: '30', workspace: '' };
+  const filters = { days: '30', workspace: daemon.about?.hub ? (workspaceOf(null)?.id ?? '') : '' };
+  /** @type {[string, string][]} a hub asks one host at a time */
+  const all = daemon.about?.hub ? [] : [['', 'All']];
   /** @type {Resource<{ total: UsageSum, rows: UsageSum[], incomplete?: boolean }>} */
   const report = new Resource(() => {
     const since = filters.days
@@ -36,9 +38,7 @@ export function usageView() {
         '.filters',
         picker('Period', filters.days, PERIODS, (days) => set({ days })),
         daemon.workspaces.length > 1 &&
-          picker('Workspace', filters.workspace, [['', 'All'], ...workspaceChoices()], (workspace) =>
-            set({ workspace }),
-          ),
+          picker('Workspace', filters.workspace, [...all, ...workspaceChoices()], (workspace) => set({ workspace })),
       ),
       report.view(({ total, rows, incomplete }) => [
         incomplete && h('p.notice.warn', 'Some of the history is not counted yet, or cannot be read.'),

@@ -1,24 +1,78 @@
-// The folders that the daemon serves.
+// The folders that the daemon serves, or on a hub its hosts with theirs.
 
-import { isRefusal, post, send, workspacePath } from '../daemon/api.js';
-import { daemon, may, roleHint, workspaceName } from '../daemon/state.js';
+import { get, isRefusal, post, send, withQuery, workspacePath } from '../daemon/api.js';
+import { daemon, may, onChange, roleHint, workspaceName } from '../daemon/state.js';
 import { h } from '../ui/dom.js';
 import { openDialog } from '../ui/feedback.js';
+import { dotted, when } from '../ui/format.js';
+import { Resource } from '../ui/resource.js';
 import { linkTo } from '../ui/route.js';
-import { badge, button, field, sheet, titleBar } from '../ui/widgets.js';
+import { badge, button, field, nothing, sheet, titleBar } from '../ui/widgets.js';
 import { WORKSPACE_VIEWS } from '../workspace/frame.js';
 
 /** @type {View} */
-export function workspacesView() {
-  return () => [
-    titleBar({ title: 'Workspaces' }, may('admin') && button('Add a workspace', askFolder, '.primary')),
-    sheet(
-      'Workspaces',
-      '.wide',
-      roleHint('admin', 'Adding or removing a workspace'),
-      h('ul.rows.workspaces', daemon.workspaces.map(row)),
+export function workspacesView(_, signal) {
+  const hint = () => roleHint('admin', 'Adding or removing a workspace');
+  if (!daemon.about?.hub) {
+    return () => [
+      titleBar({ title: 'Workspaces' }, may('admin') && button('Add a workspace', () => askFolder(), '.primary')),
+      sheet('Workspaces', '.wide', hint(), h('ul.rows.workspaces', daemon.workspaces.map(row))),
+    ];
+  }
+  /** @type {Resource<{ hosts: Host[] }>} */
+  const listing = new Resource(() => get('hosts'));
+  onChange(() => daemon.isOnline && listing.refresh(), signal);
+  return () => {
+    const byHost = Map.groupBy(daemon.workspaces, ({ hostId }) => hostId);
+    const sections = (/** @type {{ hosts: Host[] }} */ { hosts }) =>
+      hosts.length > 0
+        ? hosts.map((host) => hostSection(host, byHost.get(host.id) ?? []))
+        : nothing('No host has joined. Create a key with acpd join-key create, and start a daemon with --hub.');
+    return [titleBar({ title: 'Hosts and workspaces' }), sheet('Hosts', '.wide', hint(), listing.view(sections))];
+  };
+}
+
+/**
+ * @param {Host} host
+ * @param {Workspace[]} workspaces
+ * @returns {Child}
+ */
+function hostSection(host, workspaces) {
+  const { id, name, online, lastSeenAt, version, role } = host;
+  const action = online
+    ? button('Add a workspace', () => askFolder(id), '.quiet')
+    : button('Forget', () => askToForget(host), '.quiet.bad');
+  return h(
+    'section.group.host',
+    { key: id, 'aria-label': name },
+    h(
+      'header',
+      h('h2', name),
+      online ? badge('Online', 'good') : badge('Offline', 'warn'),
+      h(
+        'span.muted',
+        dotted(
+          !online && `last seen ${when(lastSeenAt)}`,
+          `acpd ${version}`,
+          role !== 'admin' && `allows ${role} at most`,
+        ),
+      ),
+      may('admin') && action,
     ),
-  ];
+    h('ul.rows.workspaces', workspaces.map(row)),
+  );
+}
+
+/** @param {Host} host */
+function askToForget({ id, name }) {
+  openDialog({
+    title: `Forget ${name}?`,
+    body: () =>
+      h('p', 'The hub deletes its copy of that host’s history. If the host joins again, it ships all that it has.'),
+    confirm: 'Forget',
+    isDangerous: true,
+    action: () => send('DELETE', `hosts/${encodeURIComponent(id)}`),
+  });
 }
 
 /**
@@ -26,7 +80,7 @@ export function workspacesView() {
  * @returns {Child}
  */
 function row(workspace) {
-  const { id, cwd, error, trusted, removable } = workspace;
+  const { id, cwd, error, trusted, removable, online } = workspace;
   const link = (/** @type {[string, string]} */ [view, label]) =>
     h('a.button.quiet', { href: linkTo(view, '', { workspace: id }) }, label);
   return h(
@@ -34,7 +88,8 @@ function row(workspace) {
     { key: id },
     h(
       '.subject',
-      h('h2', workspaceName(workspace)),
+      h('h2', workspaceName({ ...workspace, host: undefined })),
+      online === false && badge('Offline'),
       error && badge('Unavailable', 'bad'),
       !trusted && !error && badge('Not trusted', 'warn'),
     ),
@@ -42,14 +97,15 @@ function row(workspace) {
     error && h('p.bad', error),
     h(
       '.choices',
-      link(['new', 'New task']),
+      online !== false && link(['new', 'New task']),
       WORKSPACE_VIEWS.map(link),
       may('admin') && removable && button('Remove', () => askRemoval(workspace), '.quiet.bad'),
     ),
   );
 }
 
-function askFolder() {
+/** @param {string} [host] */
+function askFolder(host) {
   const typed = { cwd: '' };
   const input = { required: true, placeholder: '/home/me/code/app', autocapitalize: 'off', spellcheck: 'false' };
   openDialog({
@@ -62,7 +118,7 @@ function askFolder() {
         input,
       ),
     confirm: 'Add',
-    action: () => post('workspaces', { cwd: typed.cwd.trim(), persist: true }),
+    action: () => post(withQuery('workspaces', { host }), { cwd: typed.cwd.trim(), persist: true }),
   });
 }
 
@@ -86,7 +142,9 @@ function askRemoval(workspace, force = false) {
         'p',
         force
           ? 'It has live sessions. Removing it ends their running turns.'
-          : 'Its files and its history stay, and it can be added again.',
+          : workspace.online === false
+            ? 'The hub deletes its copy of this workspace’s history.'
+            : 'Its files and its history stay, and it can be added again.',
       ),
     confirm: force ? 'End them and remove' : 'Remove',
     isDangerous: true,

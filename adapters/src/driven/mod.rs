@@ -5,6 +5,7 @@ pub(crate) mod child;
 pub(crate) mod following;
 pub(crate) mod fs;
 pub(crate) mod git;
+pub(crate) mod hub_store;
 pub(crate) mod keeper;
 pub(crate) mod oauth;
 mod porcelain;

@@ -7,8 +7,11 @@ use crate::sync::lock;
 /// The variables that hold the daemon's token. The agent never gets them.
 pub const TOKEN_VARIABLES: [&str; 2] = ["ACPD_TOKEN", "QWEN_SERVER_TOKEN"];
 pub const WEBHOOK_SECRET_VARIABLE: &str = "ACPD_WEBHOOK_SECRET";
+pub const HUB_KEY_VARIABLE: &str = "ACPD_HUB_KEY";
+pub const DATABASE_VARIABLE: &str = "ACPD_DATABASE_URL";
 /// No program that the daemon starts gets these.
-pub(super) const SECRET_VARIABLES: [&str; 3] = [TOKEN_VARIABLES[0], TOKEN_VARIABLES[1], WEBHOOK_SECRET_VARIABLE];
+pub(super) const SECRET_VARIABLES: [&str; 5] =
+    [TOKEN_VARIABLES[0], TOKEN_VARIABLES[1], WEBHOOK_SECRET_VARIABLE, HUB_KEY_VARIABLE, DATABASE_VARIABLE];
 
 /// It stands for PATH, which is the whole process's too. `None` until a sandbox has narrowed it.
 static SEARCH_PATH: Mutex<Option<OsString>> = Mutex::new(None);

@@ -8,7 +8,7 @@ use hyper::{HeaderMap, Method, StatusCode, body::Incoming};
 use percent_encoding::percent_decode_str;
 
 use super::{
-    api::{Answer, DaemonCall, Entry, Input, Visitor, WORKSPACE_ID, catalog},
+    api::{Answer, DaemonCall, Entry, Input, Subject, Visitor, WORKSPACE_ID, catalog},
     wire::{
         Problem, Request, Response, body, client_id, header,
         reply::{self, WithHeader},
@@ -21,9 +21,18 @@ pub(super) struct Rest {
 }
 
 impl Rest {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(is_hub: bool) -> Self {
+        Self::of(catalog().served(is_hub))
+    }
+
+    /// What a host lets its hub call.
+    pub(super) fn for_hub() -> Self {
+        Self::of(catalog().served(false).filter(|entry| entry.operation.subject != Subject::Server))
+    }
+
+    fn of(entries: impl Iterator<Item = &'static Entry>) -> Self {
         let mut routes = BTreeMap::<_, matchit::Router<_>>::new();
-        for entry in &catalog().entries {
+        for entry in entries {
             for path in entry.operation.qualified_path().into_iter().chain([entry.operation.path.to_owned()]) {
                 routes.entry(entry.operation.method).or_default().insert(path, entry).expect("no two routes conflict");
             }
@@ -70,10 +79,10 @@ impl Rest {
         if visitor.principal.is_revoked() {
             return Err(Problem::new(401, "unauthorized", "Unauthorized"));
         }
+        let refusal = |failure| Problem::of(failure, entry.operation.area);
+        visitor.choose_host(input.in_url("host")).await.map_err(refusal)?;
         if let Some(selector) = input.in_url(WORKSPACE_ID) {
-            let id =
-                visitor.view.id_of(selector).await.map_err(|error| Problem::of(error.into(), entry.operation.area))?;
-            visitor.view = visitor.view.only(&id);
+            visitor.narrow(selector).await.map_err(refusal)?;
         }
         visitor.agent = input.in_url("agent").map(str::to_owned);
         let route = [entry.operation.method, " ", &head.uri.path()[visitor.options.base_path.len()..]].concat().into();

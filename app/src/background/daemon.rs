@@ -49,8 +49,8 @@ struct Started {
 
 pub(crate) async fn run() -> anyhow::Result<()> {
     rustix::process::setsid()?;
-    let order: Order = serde_json::from_reader(io::stdin().lock())?;
-    let (files, flags) = (Files::in_state(Some(&order.state_root))?, order.settings.flags.parse()?);
+    let mut order: Order = serde_json::from_reader(io::stdin().lock())?;
+    let (files, flags) = (Files::in_state(Some(&order.state_root))?, order.settings.parse_flags()?);
     let stop = serve::prepare_process(flags.log_format, log::writer(&files))?;
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 

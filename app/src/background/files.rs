@@ -10,7 +10,10 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::flags::Remembered;
-use crate::state::{self, Address};
+use crate::{
+    serve::Flags,
+    state::{self, Address},
+};
 
 pub(super) struct Files {
     pub state_root: PathBuf,
@@ -23,8 +26,19 @@ pub(super) struct Settings {
     pub flags: Remembered,
     /// For when it is given none.
     pub own_token: Option<String>,
+    /// The last one that a variable has given it, for a start from a shell that lacks it.
+    pub hub_key: Option<String>,
     /// The free port that it once took, and prefers since.
     pub free_port: Option<u16>,
+}
+
+impl Settings {
+    pub(super) fn parse_flags(&mut self) -> Result<Flags, clap::Error> {
+        let mut flags = self.flags.parse()?;
+        flags.join.hub_key = flags.join.key().or(self.hub_key.take());
+        self.hub_key = flags.join.key();
+        Ok(flags)
+    }
 }
 
 impl Files {

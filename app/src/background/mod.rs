@@ -56,7 +56,7 @@ pub(crate) async fn restart(given: GivenFlags) -> anyhow::Result<Client> {
     let _turn = files.take_turn()?;
     let former = files.settings()?;
     let mut settings = with_flags(&former, given.remembered);
-    let flags = settings.flags.parse()?;
+    let flags = settings.parse_flags()?;
     Config::of(&flags, Some(daemon::token_of(&flags, &mut settings)), &files.state_root)?;
 
     let running = files.address();

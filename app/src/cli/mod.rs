@@ -93,6 +93,9 @@ pub(crate) enum Command {
     /// Run a daemon in the foreground
     #[command(after_help = serve::EXAMPLES)]
     Serve(Box<serve::ServeArgs>),
+    /// Run a hub: one address for the daemons of many machines
+    #[command(after_help = serve::hub::EXAMPLES)]
+    Hub(Box<serve::hub::HubArgs>),
     /// Send a prompt and wait for the turn
     #[command(after_help = PROMPT_EXAMPLES)]
     Prompt(Box<PromptOptions>),
@@ -259,6 +262,24 @@ pub(crate) enum ClientCommand {
         #[command(flatten)]
         target: Target,
     },
+    /// Manage the keys with which daemons join a hub
+    #[command(after_help = "Example:\n  acpd join-key create office --url https://hub.example.com")]
+    JoinKey {
+        #[command(subcommand)]
+        command: JoinKeyCommand,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// List a hub's hosts
+    Hosts {
+        #[command(subcommand)]
+        command: Option<HostsCommand>,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
     /// Be an ACP agent on stdio that relays to a daemon, for editors
     #[command(after_help = "Examples:\n  acpd connect\n  acpd connect https://dev.example.com/acpd")]
     Connect {
@@ -332,6 +353,26 @@ pub(crate) enum TokenCommand {
     List,
     /// Revoke a token, and end its streams
     Revoke { name: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum JoinKeyCommand {
+    /// Create a key, and print it once
+    Create { name: String },
+    /// List the keys
+    List,
+    /// Revoke a key; its hosts go offline, and their history stays
+    Revoke { name: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum HostsCommand {
+    /// Forget an offline host, with its workspaces and their history
+    Rm {
+        /// Its name or id
+        #[arg(value_name = "HOST")]
+        name: String,
+    },
 }
 
 #[derive(Args)]

@@ -5,18 +5,18 @@ mod sessions;
 mod target;
 mod workspaces;
 
-use std::{fs, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use acpd_ports::RawObject;
 use anyhow::{Context, anyhow};
 pub(crate) use follow::{Event, Follower};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::{Serialize, de::DeserializeOwned};
 pub(crate) use sessions::{SessionRef, choose, short_id, short_ids, works_in};
 pub(crate) use target::{Search, Target};
 
-use crate::{state::Address, token::token_from};
+use crate::{authority::trusting, state::Address, token::token_from};
 
 const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -62,15 +62,9 @@ impl Client {
             }
         };
         let url = parse_url(&url)?;
-        let mut builder = acpd_adapters::http_client(&url).connect_timeout(CONNECT_TIME_LIMIT);
-        if let Some(file) = target.ca_cert.as_ref().filter(|_| url.scheme() == "https") {
-            let unusable = || format!("cannot use the certificate {}", file.display());
-            let pem = fs::read(file).with_context(unusable)?;
-            let roots =
-                Certificate::from_pem_bundle(encoding_rs::UTF_8.decode(&pem).0.as_bytes()).with_context(unusable)?;
-            anyhow::ensure!(!roots.is_empty(), "{}: it holds no PEM certificate", unusable());
-            builder = builder.tls_certs_only(roots);
-        } else if address.as_ref().is_some_and(|address| address.is_background) {
+        let builder = acpd_adapters::http_client(&url).connect_timeout(CONNECT_TIME_LIMIT);
+        let mut builder = trusting(builder, &url, target.ca_cert.as_deref())?;
+        if target.ca_cert.is_none() && address.as_ref().is_some_and(|address| address.is_background) {
             // Its certificate is for other machines. Here, the lock on its address file proves who listens.
             builder = builder.tls_danger_accept_invalid_certs(true);
         }
@@ -100,7 +94,10 @@ impl Client {
     }
 
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.http.request(method, format!("{}{path}", self.url));
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let host =
+            self.target.host.as_ref().map(|host| format!("{separator}host={}", encoded(host))).unwrap_or_default();
+        let request = self.http.request(method, format!("{}{path}{host}", self.url));
         match &self.token {
             Some(token) => request.bearer_auth(token),
             None => request,

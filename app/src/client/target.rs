@@ -17,6 +17,9 @@ pub(crate) struct Target {
     /// Act as if in this folder; for `token create`, each limits the token [default: the current one]
     #[arg(long, value_name = "DIR", global = true)]
     pub workspace: Vec<PathBuf>,
+    /// On a hub, the name or id of a host
+    #[arg(long, value_name = "HOST", global = true)]
+    pub host: Option<String>,
     /// Its token [env: ACPD_TOKEN]
     #[arg(long, global = true)]
     pub token: Option<String>,

@@ -4,11 +4,14 @@ use std::path::Path;
 
 use acpd_core::daemon::{AgentEntry, WorkspaceEntry};
 use acpd_ports::WorkspaceId;
-use anyhow::Context;
+use anyhow::{bail, ensure};
 use serde::Deserialize;
 
 use super::{Client, encoded, target::unserved};
 use crate::state;
+
+/// Of the workspaces in one message.
+const MAX_NAMED: usize = 20;
 
 #[derive(Deserialize)]
 struct Capabilities {
@@ -28,6 +31,9 @@ impl Client {
     /// The nearest at or above the command's folder. With a URL alone, the primary one stands in.
     pub(crate) async fn nearest_workspace(&self) -> anyhow::Result<Option<WorkspaceEntry>> {
         let (folder, all) = (self.target.folder()?, self.workspaces().await?);
+        if all.iter().any(|entry| entry.host.is_some()) {
+            return Ok(self.on_hub(&folder, all).ok());
+        }
         let nearest =
             all.iter().filter(|entry| folder.starts_with(Path::new(&entry.cwd))).max_by_key(|entry| entry.cwd.len());
         let of_worktree = self.target.worktree()?.and_then(|(state_folder, _)| {
@@ -40,7 +46,27 @@ impl Client {
 
     pub(crate) async fn workspace(&self) -> anyhow::Result<WorkspaceEntry> {
         let folder = self.target.folder()?;
-        self.nearest_workspace().await?.with_context(|| unserved(&folder))
+        if let Some(found) = self.nearest_workspace().await? {
+            return Ok(found);
+        }
+        let all = self.workspaces().await?;
+        ensure!(all.iter().any(|entry| entry.host.is_some()), unserved(&folder));
+        self.on_hub(&folder, all)
+    }
+
+    /// The only workspace, else the only one at or above `folder`. A hub has no primary one to stand in.
+    fn on_hub(&self, folder: &Path, all: Vec<WorkspaceEntry>) -> anyhow::Result<WorkspaceEntry> {
+        let is_any_fine = all.len() == 1 && self.target.workspace.is_empty();
+        let around = Vec::from_iter(all.iter().filter(|entry| is_any_fine || folder.starts_with(&entry.cwd)));
+        let nearest = around.iter().max_by_key(|entry| entry.cwd.len());
+        if let Some(nearest) = nearest.filter(|nearest| around.iter().all(|other| other.host_id == nearest.host_id)) {
+            return Ok((*nearest).clone());
+        }
+        let choices = if around.is_empty() { all.iter().collect() } else { around };
+        let label = |entry: &&WorkspaceEntry| format!("{}:{}", entry.host.as_deref().unwrap_or_default(), entry.cwd);
+        let more = if choices.len() > MAX_NAMED { ", …" } else { "" };
+        let named = Vec::from_iter(choices.iter().take(MAX_NAMED).map(label)).join(", ");
+        bail!("choose one of the hub's workspaces with --host and --workspace: {named}{more}")
     }
 
     /// `None` for the primary workspace.

@@ -5,6 +5,7 @@ mod checkout;
 mod choice;
 mod connect;
 mod export;
+mod hosts;
 mod message;
 mod open;
 mod permission;
@@ -57,6 +58,8 @@ pub(crate) async fn perform(command: ClientCommand) -> anyhow::Result<()> {
             let first = Target { workspace: target.workspace.iter().take(1).cloned().collect(), ..target.clone() };
             admin::token(&anywhere(first)?, command, &target.workspace).await
         }
+        ClientCommand::JoinKey { command, target } => hosts::join_key(&target, command).await,
+        ClientCommand::Hosts { command, json, target } => hosts::hosts(&target, command, json).await,
         ClientCommand::Status { json, target } => status::status(&target, json).await,
         ClientCommand::Open { role, qr, target } => open::open(&anywhere(target)?, &role, qr).await,
         ClientCommand::Connect { address, agent, target } => {

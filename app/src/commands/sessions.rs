@@ -29,9 +29,9 @@ pub(super) async fn list(client: &Client, as_json: bool) -> anyhow::Result<()> {
 
 pub(super) async fn list_all(client: &Client, as_json: bool) -> anyhow::Result<()> {
     let (mut sessions, workspaces) = (client.all_sessions().await?, client.workspaces().await?);
-    sessions.sort_by_key(|session| session.pending_interaction_count == 0);
+    sessions.sort_by_key(|session| state_of(session) != "waiting");
     let row = |session: &SessionSummary, id| {
-        let (workspace, active) = (workspace_name(&session.workspace_cwd, &workspaces), minute_of(session.active_at()));
+        let (workspace, active) = (place_of(session, &workspaces), minute_of(session.active_at()));
         [id, state_of(session).to_owned(), workspace, agent_of(session), active, subject_of(session)]
     };
     print(&sessions, as_json, ["SESSION", "STATE", "WORKSPACE", "AGENT", "ACTIVE (UTC)", "NAME"], row)?;
@@ -150,14 +150,16 @@ fn agent_of(session: &SessionSummary) -> String {
     session.agent.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string)
 }
 
-/// Its given name, or that of its folder, or its path if another folder has that name too.
-fn workspace_name(cwd: &str, workspaces: &[WorkspaceEntry]) -> String {
+/// Its workspace's given name, or that of its folder, or its path if another folder of its host has that name too.
+fn place_of(session: &SessionSummary, workspaces: &[WorkspaceEntry]) -> String {
+    let (cwd, neighbours) =
+        (&session.workspace_cwd, workspaces.iter().filter(|entry| entry.host_id == session.host_id));
     let folder = Path::new(cwd).file_name();
-    let is_alone = workspaces.iter().filter(|entry| Path::new(&entry.cwd).file_name() == folder).count() == 1;
-    let given = workspaces.iter().find(|entry| entry.cwd == cwd).and_then(|entry| entry.display_name.clone());
-    given.unwrap_or_else(|| {
-        folder.filter(|_| is_alone).map_or_else(|| cwd.to_owned(), |name| name.display().to_string())
-    })
+    let is_alone = neighbours.clone().filter(|entry| Path::new(&entry.cwd).file_name() == folder).count() == 1;
+    let given = neighbours.clone().find(|entry| entry.cwd == *cwd).and_then(|entry| entry.display_name.clone());
+    let name = given.or_else(|| folder.filter(|_| is_alone).map(|name| name.display().to_string()));
+    let name = name.unwrap_or_else(|| cwd.clone());
+    session.host.as_ref().map_or_else(|| name.clone(), |host| format!("{host}:{name}"))
 }
 
 /// Its name, and what it waits for or why it cannot be read.
@@ -173,6 +175,7 @@ fn subject_of(session: &SessionSummary) -> String {
 fn state_of(session: &SessionSummary) -> &'static str {
     match session {
         SessionSummary { error: Some(_), .. } => "damaged",
+        SessionSummary { online: Some(false), .. } => "offline",
         SessionSummary { pending_interaction_count: 1.., .. } => "waiting",
         SessionSummary { has_active_prompt: true, .. } => "running",
         SessionSummary { has_turn_error: true, .. } => "failed",

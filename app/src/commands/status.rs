@@ -25,6 +25,8 @@ struct About {
     background: bool,
     #[serde(default)]
     sandbox: bool,
+    #[serde(default)]
+    hub: bool,
     pid: u32,
     version: String,
     workspaces: Vec<WorkspaceLoad>,
@@ -56,14 +58,19 @@ pub(super) async fn status(target: &Target, as_json: bool) -> anyhow::Result<()>
 
 async fn read(target: &Target) -> anyhow::Result<Status> {
     let client = Client::find(target, Search::OfFolderOrBackground)?;
-    let (about, workspace) = (client.get("/daemon").await?, client.nearest_workspace().await?);
-    let agents = client.agents(workspace.as_ref().map(|entry| &entry.id)).await?;
+    let (about, workspace): (About, _) = (client.get("/daemon").await?, client.nearest_workspace().await?);
+    let has_agents = !about.hub || workspace.as_ref().is_some_and(|entry| entry.online == Some(true));
+    let agents = if has_agents { client.agents(workspace.as_ref().map(|entry| &entry.id)).await? } else { Vec::new() };
     Ok(Status { running: true, url: client.url().to_owned(), about, agents })
 }
 
 fn print(Status { url, about, agents, .. }: Status) -> io::Result<()> {
-    let About { background, sandbox, pid, version, workspaces } = about;
-    let place = if background { "in the background" } else { "in the foreground" };
+    let About { background, sandbox, hub, pid, version, workspaces } = about;
+    let place = match (hub, background) {
+        (true, _) => "as a hub",
+        (false, true) => "in the background",
+        (false, false) => "in the foreground",
+    };
     let confinement = if sandbox { " Its agents run in the sandbox." } else { "" };
     writeln!(
         io::stdout(),
@@ -72,10 +79,15 @@ fn print(Status { url, about, agents, .. }: Status) -> io::Result<()> {
     )?;
     let workspace_row = |WorkspaceLoad { entry, sessions, waiting }| {
         let untrusted = (!entry.trusted).then(|| "not trusted".to_owned());
-        let notes = Vec::from_iter([entry.display_name, untrusted, entry.error].into_iter().flatten());
-        [entry.cwd, sessions.to_string(), waiting.to_string(), notes.join(" · ")]
+        let offline = (entry.online == Some(false)).then(|| "offline".to_owned());
+        let notes = Vec::from_iter([entry.display_name, offline, untrusted, entry.error].into_iter().flatten());
+        let host = entry.host.map(|host| format!("{host}:")).unwrap_or_default();
+        [host + &entry.cwd, sessions.to_string(), waiting.to_string(), notes.join(" · ")]
     };
     terminal::table(["WORKSPACE", "LIVE", "WAITING", ""], workspaces.into_iter().map(workspace_row))?;
+    if agents.is_empty() {
+        return Ok(());
+    }
     writeln!(io::stdout())?;
     let agent_row = |agent: AgentEntry| {
         let notes =

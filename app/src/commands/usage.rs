@@ -10,7 +10,7 @@ use acpd_core::daemon::UsageReport;
 use acpd_ports::{Clock, RawJson, Timestamp, UsageSum};
 
 use crate::{
-    client::{Client, encoded},
+    client::{Client, Refused, encoded},
     terminal::{self, YELLOW},
 };
 
@@ -24,7 +24,12 @@ pub(super) async fn usage(client: &Client, since: Option<Duration>, by: &str, as
     if !client.target.workspace.is_empty() {
         route += &format!("&workspace={}", encoded(client.workspace().await?.id.as_str()));
     }
-    let report: UsageReport = client.get(&route).await?;
+    let report: UsageReport = match client.get(&route).await {
+        Err(error) if Refused::has_code(&error, "host_required") => {
+            client.get(&format!("{route}&workspace={}", encoded(client.workspace().await?.id.as_str()))).await?
+        }
+        report => report?,
+    };
     if report.incomplete {
         terminal::note(YELLOW, "Some of the history is not counted yet, or cannot be read.");
     }

@@ -20,7 +20,7 @@ use super::{
     config::Config,
     provider::{Primary, Provider},
 };
-use crate::state::{Address, StateFolder};
+use crate::state::{Address, StateFolder, background_folder};
 
 /// Where a daemon keeps its named tokens and its list of workspaces.
 pub(crate) enum Home {
@@ -59,7 +59,12 @@ pub(crate) async fn assemble(
     store: SqliteStore,
     home: Home,
 ) -> anyhow::Result<Assembled> {
-    let Config { token, http, retention, mut settings, machine, mut warnings } = config;
+    let Config { token, http, retention, mut settings, machine, joining, mut warnings } = config;
+    let own_folder = match &home {
+        Home::Primary { state, .. } => state.path.clone(),
+        Home::Background { .. } => background_folder(&machine.state_root),
+    };
+    let uplink = joining.map(|joining| joining.uplink(&own_folder)).transpose()?;
     let mut roots = Vec::new();
     if machine.sandbox.is_some() {
         roots.extend(store.registrations().await?.into_iter().map(|registration| registration.root));
@@ -99,7 +104,11 @@ pub(crate) async fn assemble(
     let mut services = Parts { provider, registry, store, settings, token }.start(&fixed).await?;
     services.is_in_background = is_background;
     let view = services.workspaces.view(&Principal::anonymous(Role::Admin));
-    Ok(Assembled { daemon: Daemon::serving(listener, services, http, retention)?, view, address, url, warnings })
+    let mut daemon = Daemon::serving(listener, services, http, retention)?;
+    if let Some(uplink) = uplink {
+        daemon = daemon.joining(uplink);
+    }
+    Ok(Assembled { daemon, view, address, url, warnings })
 }
 
 impl Parts {
@@ -128,7 +137,7 @@ pub(crate) async fn listen(hostname: &str, port: u16) -> anyhow::Result<TcpListe
 }
 
 /// An address at which this machine reaches a listener.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+pub(super) fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }

@@ -18,6 +18,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use super::{
     agents,
     flags::{Flags, LimitFlags, NetworkFlags, SandboxFlags},
+    joining::Joining,
     machine::{Keeping, Machine},
 };
 use crate::state;
@@ -30,6 +31,7 @@ pub(crate) struct Config {
     pub(super) retention: Option<Duration>,
     pub(super) settings: WorkspaceSettings,
     pub(super) machine: Machine,
+    pub(super) joining: Option<Joining>,
     /// What is probably not as its author meant it.
     pub warnings: Vec<String>,
 }
@@ -79,7 +81,9 @@ impl Config {
             checkpoint_bytes,
             notify_programs: flags.notices.programs().collect(),
         };
-        Ok(Self { token, http, retention, settings, machine, warnings })
+        let joining = flags.join.joining()?;
+        settings.joins_hub = joining.is_some();
+        Ok(Self { token, http, retention, settings, machine, joining, warnings })
     }
 }
 
@@ -107,7 +111,7 @@ fn limits(flags: &LimitFlags) -> SessionLimits {
     limits
 }
 
-fn http(flags: &NetworkFlags, has_token: bool) -> anyhow::Result<HttpOptions> {
+pub(super) fn http(flags: &NetworkFlags, has_token: bool) -> anyhow::Result<HttpOptions> {
     const PASS_ONE: &str = "needs a token; pass --token or set ACPD_TOKEN";
     ensure!(has_token || !flags.require_auth, "--require-auth {PASS_ONE}");
     for origin in &flags.allow_origin {
@@ -156,7 +160,7 @@ fn providers(files: &[PathBuf], home: &Path, warnings: &mut Vec<String>) -> anyh
     Ok(providers)
 }
 
-fn unless_zero<T: Default + PartialEq>(number: T) -> Option<T> {
+pub(super) fn unless_zero<T: Default + PartialEq>(number: T) -> Option<T> {
     Some(number).filter(|number| *number != T::default())
 }
 

@@ -5,7 +5,7 @@ use std::{ffi::OsString, num::NonZeroU64, path::PathBuf};
 use clap::{Args, Parser, ValueEnum};
 use reqwest::Url;
 
-use super::notices::NoticeFlags;
+use super::{joining::JoinFlags, notices::NoticeFlags};
 
 pub(crate) const EXAMPLES: &str = "Examples:
   acpd serve                         The known agents on PATH, else the demo
@@ -80,6 +80,8 @@ pub(crate) struct Flags {
     pub(super) sandbox: SandboxFlags,
     #[command(flatten)]
     pub network: NetworkFlags,
+    #[command(flatten)]
+    pub join: JoinFlags,
     #[command(flatten)]
     pub(super) limits: LimitFlags,
 }

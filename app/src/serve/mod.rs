@@ -1,10 +1,12 @@
-//! `acpd serve`, and all that the background daemon has in common with it.
+//! `acpd serve`, and all that the background daemon and a hub have in common with it.
 
 mod agents;
 mod assembly;
 mod config;
 mod config_file;
 mod flags;
+pub(crate) mod hub;
+mod joining;
 mod machine;
 mod notices;
 mod private;

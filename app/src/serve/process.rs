@@ -20,7 +20,7 @@ where
 {
     start_log(format, Level::INFO, log);
     return_large_buffers();
-    allow_more_descriptors();
+    allow_descriptors(WANTED_DESCRIPTORS);
     stop_signal()
 }
 
@@ -53,9 +53,10 @@ pub(crate) fn return_large_buffers() {
     }
 }
 
-fn allow_more_descriptors() {
+/// As far as the hard limit goes.
+pub(super) fn allow_descriptors(wanted: u64) {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.map_or(WANTED_DESCRIPTORS, |maximum| maximum.min(WANTED_DESCRIPTORS));
+    let wanted = maximum.map_or(wanted.min(WANTED_DESCRIPTORS), |maximum| maximum.min(wanted));
     if current.is_some_and(|current| current < wanted)
         && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
     {

@@ -26,6 +26,8 @@ pub enum Action {
     ManageTokens,
     /// Add, rename and remove workspaces.
     ManageWorkspaces,
+    /// On a hub: create and revoke join keys, and remove hosts.
+    ManageHosts,
 }
 
 impl Action {
@@ -40,12 +42,21 @@ impl Action {
             | Self::ChangeWorkspace
             | Self::SignIn
             | Self::ManageTokens
-            | Self::ManageWorkspaces => Role::Admin,
+            | Self::ManageWorkspaces
+            | Self::ManageHosts => Role::Admin,
         }
     }
 
     /// Whether it reaches beyond any one workspace.
     pub(super) fn is_daemon_wide(self) -> bool {
-        matches!(self, Self::Monitor | Self::SignIn | Self::WatchSignIn | Self::ManageTokens | Self::ManageWorkspaces)
+        matches!(
+            self,
+            Self::Monitor
+                | Self::SignIn
+                | Self::WatchSignIn
+                | Self::ManageTokens
+                | Self::ManageWorkspaces
+                | Self::ManageHosts
+        )
     }
 }

@@ -21,6 +21,8 @@ pub struct Principal {
     /// `None` for all.
     pub(crate) workspaces: Option<Arc<[WorkspaceId]>>,
     pub(super) expires_at: Option<Instant>,
+    /// It is a client of the hub that this daemon has joined.
+    pub(super) is_from_hub: bool,
 }
 
 /// A request's context together with what its sender may do.
@@ -40,7 +42,31 @@ pub struct Forbidden {
 impl Principal {
     /// A party without a named token.
     pub fn anonymous(role: Role) -> Self {
-        Self { role, name: None, validity: None, is_owner: false, workspaces: None, expires_at: None }
+        Self {
+            role,
+            name: None,
+            validity: None,
+            is_owner: false,
+            workspaces: None,
+            expires_at: None,
+            is_from_hub: false,
+        }
+    }
+
+    /// A client of the hub, on a host that lets such clients have `limit` at most.
+    pub(crate) fn from_hub(
+        name: Option<&TokenName>,
+        role: Role,
+        limit: Role,
+        workspaces: Option<Vec<WorkspaceId>>,
+    ) -> Self {
+        let name = name.map_or_else(|| "(hub)".to_owned(), |name| format!("{name}@hub"));
+        Self {
+            name: Some(name.into()),
+            workspaces: workspaces.map(Arc::from),
+            is_from_hub: true,
+            ..Self::anonymous(role.min(limit))
+        }
     }
 
     /// Whom events and the audit trail name for what this party does as `client`.
@@ -50,7 +76,9 @@ impl Principal {
 
     pub fn may(&self, action: Action) -> Result<(), Forbidden> {
         require(self.role, action.role())?;
-        if action.is_daemon_wide() && self.workspaces.is_some() {
+        // A token that a hub's client made here would outlast the link, and the limit that this daemon has set.
+        let is_barred = self.is_from_hub && action == Action::ManageTokens;
+        if is_barred || (action.is_daemon_wide() && self.workspaces.is_some()) {
             return Err(Forbidden { needed: action.role(), held: self.role });
         }
         Ok(())

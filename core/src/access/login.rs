@@ -40,11 +40,19 @@ pub struct Login {
 }
 
 /// The right to one sign-in.
-pub struct Grant(OpenCode);
+pub struct Grant {
+    role: Role,
+    maker: Principal,
+}
 
 impl Access {
     /// The code ends after `seconds`, and with the token of its `maker`.
-    pub fn create_code(&self, maker: &Principal, role: Role, seconds: Option<u64>) -> Result<LoginCode, TokenError> {
+    pub async fn create_code(
+        &self,
+        maker: &Principal,
+        role: Role,
+        seconds: Option<u64>,
+    ) -> Result<LoginCode, TokenError> {
         maker.may(Action::ManageTokens)?;
         let seconds = seconds.unwrap_or(DEFAULT_CODE_SECONDS);
         if !(1..=MAX_CODE_SECONDS).contains(&seconds) {
@@ -52,24 +60,40 @@ impl Access {
         }
         self.require_owner()?;
         let (code, life) = (self.random_text(), Duration::from_secs(seconds));
+        let hash = sha256_label(code.as_bytes());
+        match &self.shared_codes {
+            Some(store) => {
+                let life = maker.expires_at.map_or(life, |end| life.min(end - Instant::now()));
+                store.put_code(&hash, role, life, maker.name.as_ref()).await?;
+            }
+            None => self.keep_code(OpenCode { hash, role, ends_at: Instant::now() + life, maker: maker.clone() }),
+        }
+        Ok(LoginCode { code, expires_at: self.clock.now().plus(life) })
+    }
+
+    /// Uses the code up.
+    pub async fn redeem(&self, code: &str) -> Result<Grant, TokenError> {
+        let hash = sha256_label(code.as_bytes());
+        let grant = match &self.shared_codes {
+            Some(store) => store.take_code(&hash).await?.map(|role| Grant { role, maker: Principal::anonymous(role) }),
+            None => {
+                let taken = lock(&self.codes).extract_if(.., |open| open.hash == hash).next();
+                taken.filter(OpenCode::holds).map(|OpenCode { role, maker, .. }| Grant { role, maker })
+            }
+        };
+        grant.ok_or(TokenError::InvalidCode)
+    }
+
+    fn keep_code(&self, code: OpenCode) {
         let mut codes = lock(&self.codes);
         codes.retain(OpenCode::holds);
         if codes.len() >= MAX_OPEN_CODES {
             codes.remove(0);
         }
-        let hash = sha256_label(code.as_bytes());
-        codes.push(OpenCode { hash, role, ends_at: Instant::now() + life, maker: maker.clone() });
-        Ok(LoginCode { code, expires_at: self.clock.now().plus(life) })
+        codes.push(code);
     }
 
-    /// Uses the code up.
-    pub fn redeem(&self, code: &str) -> Result<Grant, TokenError> {
-        let (hash, mut codes) = (sha256_label(code.as_bytes()), lock(&self.codes));
-        let taken = codes.iter().position(|open| open.hash == hash).map(|index| codes.remove(index));
-        taken.filter(OpenCode::holds).map(Grant).ok_or(TokenError::InvalidCode)
-    }
-
-    pub async fn log_in(&self, change: &TokenChange, Grant(OpenCode { role, .. }): Grant) -> Result<Login, TokenError> {
+    pub async fn log_in(&self, change: &TokenChange, Grant { role, .. }: Grant) -> Result<Login, TokenError> {
         let name = TokenName::from(format!("login-{}", self.ids.uuid().split('-').next().unwrap_or_default()));
         let expires_at = self.clock.now().plus(TOKEN_LIFE);
         let mut limits = TokenLimits::default();
@@ -89,7 +113,7 @@ impl Access {
 
 impl Grant {
     pub fn maker(&self) -> &Principal {
-        &self.0.maker
+        &self.maker
     }
 }
 

@@ -1,13 +1,14 @@
 //! The daemon's own token, and the named ones.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use acpd_ports::{
     Actor, AuditDetails, AuditLog, AuditOperation, AuditRecord, AuditedToken, Clock, IdSource, Role, StorageError,
-    StoredToken, Timestamp, TokenLimits, TokenName, TokenStore,
+    StoredToken, Timestamp, TokenLimits, TokenName, TokenStore, hub::CodeStore,
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use schemars::JsonSchema;
@@ -23,6 +24,7 @@ use crate::{
 };
 
 const MAX_NAME_LENGTH: usize = 64;
+const SECRET_PREFIX: &str = "acpd_";
 
 pub struct Access {
     /// The hash of the daemon's own token. Without one, every caller is an admin.
@@ -35,6 +37,8 @@ pub struct Access {
     pub(super) clock: Arc<dyn Clock>,
     pub(super) ids: Arc<dyn IdSource>,
     pub(super) codes: Mutex<Vec<OpenCode>>,
+    /// On a hub it has the codes, so that they hold on the others too.
+    pub(super) shared_codes: Option<Arc<dyn CodeStore>>,
 }
 
 /// A code for signing in that has not been used. It ends with the daemon.
@@ -118,10 +122,53 @@ impl Access {
         clock: Arc<dyn Clock>,
         ids: Arc<dyn IdSource>,
     ) -> Result<Self, StorageError> {
-        let unlimited = store.all().await?.into_iter().map(|token| (token, TokenLimits::default()));
-        let named = Mutex::new(unlimited.chain(store.all_limited().await?).map(LiveToken::new).collect());
-        let owner = owner_token.map(|token| sha256_label(token.as_bytes()));
-        Ok(Self { owner, named, changing: Default::default(), store, audit: None, clock, ids, codes: Mutex::default() })
+        let access = Self {
+            owner: owner_token.map(|token| sha256_label(token.as_bytes())),
+            named: Mutex::default(),
+            changing: Default::default(),
+            store,
+            audit: None,
+            clock,
+            ids,
+            codes: Mutex::default(),
+            shared_codes: None,
+        };
+        access.reload().await.map(|()| access)
+    }
+
+    /// For a hub, whose store others change too. It must be reloaded then.
+    #[doc(hidden)]
+    pub fn shared(self, codes: Arc<dyn CodeStore>) -> Self {
+        Self { shared_codes: Some(codes), ..self }
+    }
+
+    /// Takes over what the store has. A token that it lacks is revoked here too.
+    #[doc(hidden)]
+    pub async fn reload(&self) -> Result<(), StorageError> {
+        let _guard = self.changing.lock().await;
+        let unlimited = self.store.all().await?.into_iter().map(|token| (token, TokenLimits::default()));
+        let stored = unlimited.chain(self.store.all_limited().await?);
+        let mut named = lock(&self.named);
+        let mut known: HashMap<_, _> = named.drain(..).map(|token| (token.stored.hash.clone(), token)).collect();
+        named.extend(stored.map(|token| known.remove(&token.0.hash).unwrap_or_else(|| LiveToken::new(token))));
+        Ok(())
+    }
+
+    /// As [`Self::authenticate`], but on a hub it also finds a token that another hub has just made.
+    #[doc(hidden)]
+    pub async fn admit(&self, secret: Option<&[u8]>) -> Result<Option<Principal>, StorageError> {
+        let known = self.authenticate(secret);
+        if known.is_some() || !secret.is_some_and(|secret| secret.starts_with(SECRET_PREFIX.as_bytes())) {
+            return Ok(known);
+        }
+        self.catch_up().await?;
+        Ok(self.authenticate(secret))
+    }
+
+    /// On a hub, reloads the tokens.
+    #[doc(hidden)]
+    pub async fn catch_up(&self) -> Result<(), StorageError> {
+        if self.shared_codes.is_some() { self.reload().await } else { Ok(()) }
     }
 
     /// Has each creation and revocation of a token recorded in `audit`.
@@ -146,6 +193,7 @@ impl Access {
             name: Some(token.stored.name.clone()),
             validity: Some(token.validity.subscribe()),
             is_owner: false,
+            is_from_hub: false,
             workspaces: token.limits.workspaces.as_deref().map(Arc::from),
             expires_at: token.limits.expires_at.and_then(|end| Instant::now().checked_add(time_left(end))),
         })
@@ -169,12 +217,13 @@ impl Access {
         if limits.workspaces.as_ref().is_some_and(Vec::is_empty) {
             return Err(TokenError::Invalid { field: "workspaces", expected: "at least one, or no list for all" });
         }
+        self.catch_up().await?;
         let _guard = self.changing.lock().await;
         self.drop_ended().await?;
         if self.role_of(&name).is_some() {
             return Err(TokenError::Taken(name));
         }
-        let secret = format!("acpd_{}", self.random_text());
+        let secret = format!("{SECRET_PREFIX}{}", self.random_text());
         let stored = StoredToken { name, role, created_at: self.clock.now(), hash: sha256_label(secret.as_bytes()) };
         let insert = async {
             if limits == TokenLimits::default() {
@@ -182,7 +231,11 @@ impl Access {
             }
             self.store.insert_limited(stored.clone(), limits.clone()).await
         };
-        self.audited(change, AuditOperation::Write, AuditedToken::new(stored.name.clone(), role), insert).await?;
+        match self.audited(change, AuditOperation::Write, AuditedToken::new(stored.name.clone(), role), insert).await {
+            // Another hub was quicker.
+            Err(StorageError::Conflict) => return Err(TokenError::Taken(stored.name)),
+            outcome => outcome?,
+        }
         lock(&self.named).push(LiveToken::new((stored, limits)));
         Ok(secret)
     }
@@ -204,6 +257,7 @@ impl Access {
     }
 
     pub async fn revoke_with(&self, change: &TokenChange, name: TokenName) -> Result<(), TokenError> {
+        self.catch_up().await?;
         let _guard = self.changing.lock().await;
         let Some(role) = self.role_of(&name) else { return Err(TokenError::NotFound(name)) };
         let token = AuditedToken::new(name.clone(), role);
@@ -272,7 +326,7 @@ impl LiveToken {
     }
 }
 
-fn is_token_name(name: &str) -> bool {
+pub(crate) fn is_token_name(name: &str) -> bool {
     name.chars().count() <= MAX_NAME_LENGTH
         && name.starts_with(char::is_alphanumeric)
         && name.chars().all(|c| c.is_alphanumeric() || "._@-".contains(c))

@@ -47,8 +47,8 @@ pub struct RewindPoint {
     /// Of this turn and the later ones.
     pub diff_stats: DiffStats,
     /// Of this turn alone.
-    #[serde(default)]
-    pub turn_stats: DiffStats,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_stats: Option<DiffStats>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -102,7 +102,7 @@ impl<'a> Undo<'a> {
         for (list, turn) in self.ledger.turns.iter().rev() {
             let own = Vec::from_iter(self.store.changes(*list).await?.into_iter().filter(is_stored));
             let (insertions, deletions) = self.store.line_counts(*list).await?;
-            let turn_stats = DiffStats { files_changed: own.len(), insertions, deletions };
+            let turn_stats = Some(DiffStats { files_changed: own.len(), insertions, deletions });
             paths.extend(own.into_iter().map(|change| change.path));
             stats.files_changed = paths.len();
             stats.insertions += insertions;

@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     Gate, GatePorts, Trust,
+    digest::workspace_id,
     session::{AcpSessionBridge, FollowerPorts, Roots, SessionPorts, Surroundings},
+    unshipped::NotedTrail,
     workspace::{AgentFileLayout, DaemonWorkspaceService, WorkspacePorts},
 };
 
@@ -42,7 +44,7 @@ impl Open {
         claim: &dyn WorkspaceClaim,
         adapters: WorkspaceAdapters,
     ) -> Self {
-        let Plan { ports, settings, neighbours, changes } = plan;
+        let Plan { ports, settings, neighbours, changes, unshipped } = plan;
         let WorkspaceAdapters {
             journal,
             audit,
@@ -55,6 +57,10 @@ impl Open {
             notices,
             ..
         } = adapters;
+        let audit = match unshipped.clone() {
+            Some(unshipped) => Arc::new(NotedTrail { trail: audit, workspace: workspace_id(root), unshipped }),
+            None => audit,
+        };
         let gate =
             Gate::new(GatePorts { filesystems, audit, clock: ports.clock.clone() }, trust, settings.new_file_mode);
         let surroundings = Surroundings {
@@ -67,6 +73,7 @@ impl Open {
             neighbours: neighbours.clone(),
             roots: Roots::new(root.clone(), worktrees, checkpoints),
             changes: changes.clone(),
+            unshipped: unshipped.clone(),
         };
         let session_ports = SessionPorts {
             launcher: claim.launcher(&settings.default_agent.name),

@@ -1,6 +1,6 @@
 //! The workspaces and agents of a view, and changes to the list.
 
-use acpd_ports::{AgentName, WorkspaceId, WorkspaceRequestContext};
+use acpd_ports::{AgentName, HostId, WorkspaceId, WorkspaceRequestContext};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,14 @@ pub struct WorkspaceEntry {
     /// Why the last request that needed it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// On a hub, the name of its host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_id: Option<HostId>,
+    /// On a hub, whether its host is online and serves it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub online: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -137,6 +145,9 @@ impl View {
             removable: may_manage && self.registry.check_removable(slot).is_ok(),
             display_name: lock(&slot.label).display_name.clone(),
             error: slot.failure(),
+            host: None,
+            host_id: None,
+            online: None,
         }
     }
 }

@@ -7,6 +7,7 @@ use tokio::sync::watch;
 
 use crate::{
     session::{Neighbours, NoticeSettings, PermissionRules, SessionLimits},
+    unshipped::{Subject, Unshipped},
     workspace::{AgentFileLayout, AuthProvider},
 };
 
@@ -32,6 +33,7 @@ pub struct WorkspaceSettings {
     /// A real path. No workspace may be added in it.
     pub state_folder: Option<PathBuf>,
     pub notices: NoticeSettings,
+    pub joins_hub: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +51,17 @@ pub(super) struct Plan {
     pub settings: WorkspaceSettings,
     pub neighbours: Neighbours,
     pub changes: watch::Sender<()>,
+    /// `None` unless the daemon joins a hub.
+    pub unshipped: Option<Arc<Unshipped>>,
+}
+
+impl Plan {
+    pub(super) fn announce_list_change(&self) {
+        self.changes.send_replace(());
+        if let Some(unshipped) = &self.unshipped {
+            unshipped.note(Subject::Workspaces);
+        }
+    }
 }
 
 impl DaemonPorts {
@@ -75,6 +88,7 @@ impl WorkspaceSettings {
             new_file_mode: 0o666,
             state_folder: None,
             notices: NoticeSettings::default(),
+            joins_hub: false,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex, Weak},
+    time::Duration,
 };
 
 use acpd_ports::{AgentName, ClaimError, EntryKind, Registration, SessionId, WorkspaceFileSystem, WorkspaceId};
@@ -12,7 +13,7 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{
     DaemonError, Result, folders,
-    open::Open,
+    open::{Open, Site},
     plan::{DaemonPorts, Plan, WorkspaceSettings},
     slot::{Label, Need, Origin, Slot},
 };
@@ -20,12 +21,16 @@ use crate::{
     Trust,
     locks::lock,
     session::{AcpSessionBridge, Activity, Ending, Neighbours, SessionDirectory, SessionLimits, Sought},
+    unshipped::Unshipped,
     workspace::DaemonWorkspaceService,
 };
 
 const MAX_WORKSPACES: usize = 256;
 /// A search through all workspaces leaves no more than these open behind it.
 const MAX_IDLE_OPEN: usize = 16;
+/// For a hub to store what is left, and for that together with the end of the agents. A stop takes 15 s at most.
+const SHIPPING_TIME_LIMIT: Duration = Duration::from_secs(5);
+const ENDING_TIME_LIMIT: Duration = Duration::from_secs(12);
 
 #[derive(Clone)]
 pub struct Workspaces(pub(super) Arc<Registry>);
@@ -84,7 +89,13 @@ impl Workspaces {
                 limits: settings.limits.clone(),
                 changes: receiver,
                 changing: Default::default(),
-                plan: Some(Arc::new(Plan { ports, settings, neighbours, changes })),
+                plan: Some(Arc::new(Plan {
+                    unshipped: settings.joins_hub.then(Arc::default),
+                    ports,
+                    settings,
+                    neighbours,
+                    changes,
+                })),
             }
         });
         for (index, root) in fixed.iter().enumerate() {
@@ -124,6 +135,30 @@ impl Workspaces {
         Self(Arc::new(registry))
     }
 
+    /// For a hub, whose workspaces are all elsewhere.
+    #[doc(hidden)]
+    pub fn none(host_files: Arc<dyn WorkspaceFileSystem>) -> Self {
+        Self(Arc::new(Registry {
+            slots: Mutex::default(),
+            plan: None,
+            host_files,
+            agents: Vec::new(),
+            limits: Arc::default(),
+            changes: watch::channel(()).1,
+            changing: Default::default(),
+        }))
+    }
+
+    pub(crate) fn unshipped(&self) -> Option<Arc<Unshipped>> {
+        self.0.unshipped().cloned()
+    }
+
+    /// As a search through many does, so that few stay open. `None` if it is unavailable.
+    pub(crate) async fn visit(&self, id: &WorkspaceId) -> Option<Site> {
+        let slot = self.0.slots().iter().find(|slot| slot.id == *id)?.clone();
+        Some(Site::new(slot.id.clone(), slot.root.clone(), self.0.visit(&slot).await?, false))
+    }
+
     pub fn limits(&self) -> &SessionLimits {
         &self.0.limits
     }
@@ -150,6 +185,7 @@ impl Workspaces {
 
     async fn end(&self, ending: Ending) {
         let _guard = self.0.changing.lock().await;
+        self.0.ship_the_end(&self.0.slots(), ending).await;
         join_all(self.0.slots().iter().map(|slot| slot.end(ending))).await;
     }
 }
@@ -203,10 +239,11 @@ impl Registry {
         }
         let was_persisted = lock(&slot.label).is_persisted;
         self.relabel(slot, Label::default()).await?;
+        self.ship_the_end(std::slice::from_ref(slot), Ending::REMOVAL).await;
         let others = self.slots().iter().filter(|other| !Arc::ptr_eq(other, slot)).cloned().collect();
         *lock(&self.slots) = others;
         slot.end(Ending::REMOVAL).await;
-        self.plan()?.changes.send_replace(());
+        self.plan()?.announce_list_change();
         tracing::info!("workspace removed: {}", slot.root.display());
         Ok(Removal { id: slot.id.clone(), root: slot.root.clone(), was_persisted, activity })
     }
@@ -256,6 +293,18 @@ impl Registry {
         open.bridge.has_session(id).await == Ok(true) || (sought == Sought::AnyTrace && has_trace().await)
     }
 
+    pub(super) fn unshipped(&self) -> Option<&Arc<Unshipped>> {
+        self.plan.as_ref()?.unshipped.as_ref()
+    }
+
+    /// Ends the turns while their journals can still be read, so that a hub gets their last events.
+    async fn ship_the_end(&self, slots: &[Arc<Slot>], ending: Ending) {
+        let Some(unshipped) = self.unshipped() else { return };
+        let (began, open) = (Instant::now(), Vec::from_iter(slots.iter().filter_map(|slot| slot.if_open())));
+        join_all(open.iter().map(|open| open.bridge.end(ending))).await;
+        unshipped.drain(SHIPPING_TIME_LIMIT.min(ENDING_TIME_LIMIT.saturating_sub(began.elapsed()))).await;
+    }
+
     fn plan(&self) -> Result<&Arc<Plan>> {
         self.plan.as_ref().ok_or(DaemonError::Fixed)
     }
@@ -268,7 +317,7 @@ impl Registry {
         let (slot, mut slots) = (Arc::new(slot), lock(&self.slots));
         *slots = slots.iter().chain([&slot]).cloned().collect();
         if let Some(plan) = &self.plan {
-            plan.changes.send_replace(());
+            plan.announce_list_change();
         }
         slot
     }
@@ -307,6 +356,7 @@ impl Registry {
             registry.unregister(&slot.root).await?;
         }
         *lock(&slot.label) = label;
+        self.plan()?.announce_list_change();
         Ok(())
     }
 }

@@ -27,15 +27,23 @@ pub struct SessionFilter {
     pub cursor: Option<String>,
 }
 
+impl SessionFilter {
+    /// The query for one more than the page has, and the page's size.
+    pub(crate) fn query(&self) -> std::result::Result<(SessionQuery, usize), SessionError> {
+        let limit = self.limit.unwrap_or(DEFAULT_PAGE);
+        if !(1..=MAX_PAGE).contains(&limit) {
+            return Err(SessionError::Invalid { field: "limit", expected: "1 to 1000" });
+        }
+        let mut query = SessionQuery::first(limit + 1);
+        query.after = self.cursor.as_deref().map(parse_cursor).transpose()?;
+        Ok((query, limit))
+    }
+}
+
 impl View {
     /// A page of what the journals have, the most recently active first. One that cannot be read is left out.
     pub async fn sessions(&self, filter: SessionFilter) -> Result<SessionPage> {
-        let limit = filter.limit.unwrap_or(DEFAULT_PAGE);
-        if !(1..=MAX_PAGE).contains(&limit) {
-            return Err(SessionError::Invalid { field: "limit", expected: "1 to 1000" }.into());
-        }
-        let mut query = SessionQuery::first(limit + 1);
-        query.after = filter.cursor.as_deref().map(parse_cursor).transpose()?;
+        let (query, limit) = filter.query()?;
         if !filter.is_waiting {
             return Ok(page_of(self.latest(&query).await, limit));
         }

@@ -5,10 +5,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use acpd_ports::{Epoch, EventBatch, EventJournal, SessionId, StorageError};
+use acpd_ports::{EventBatch, StorageError};
 use tokio::{sync::Notify, time::Instant};
 
-use super::{Notice, SessionError, Signal, Subscriber, WaitingRequest, history::History};
+use super::{Notice, SessionError, Signal, Subscriber, history::History};
 use crate::locks::lock;
 
 const RECENT_BYTES: usize = 512 << 10;
@@ -60,26 +60,11 @@ pub enum Delivery {
     Signal(Signal),
 }
 
-/// A session as it stood at one event.
-#[derive(Clone, Debug)]
-pub struct Standing {
-    pub session: SessionId,
-    pub epoch: Epoch,
-    pub last_event_id: u64,
-    pub waiting: Vec<WaitingRequest>,
-}
-
-pub struct Subscription {
-    pub began: Standing,
+/// One subscriber's place in a feed.
+pub(super) struct FeedTail {
     feed: Arc<Feed>,
     key: u64,
-    journal: Arc<dyn EventJournal>,
-    cursor: u64,
-    opening: VecDeque<Notice>,
-    /// Where the replay started, until its end has been announced.
-    replay_from: Option<u64>,
-    /// Why it cannot go on, once it has said so.
-    failure: Option<StorageError>,
+    history: History,
 }
 
 enum Next {
@@ -215,129 +200,48 @@ impl Cache {
     }
 }
 
-impl Subscription {
-    /// Starts with the events that follow `began`.
-    pub(super) fn new(
-        feed: Arc<Feed>,
-        journal: Arc<dyn EventJournal>,
-        kind: Subscriber,
-        began: Standing,
-    ) -> Result<Self, SessionError> {
-        let cursor = began.last_event_id;
-        let key = {
-            let mut state = lock(&feed.state);
-            if state.readers.len() >= MAX_SUBSCRIBERS {
-                return Err(SessionError::TooManySubscribers { limit: MAX_SUBSCRIBERS });
-            }
-            let key = state.last_key + 1;
-            state.last_key = key;
-            let signals =
-                VecDeque::from_iter(state.standing_notice.clone().map(|notice| (state.head, Signal::Notice(notice))));
-            let signal_bytes = signals.iter().map(|(_, signal)| signal.size()).sum();
-            state.readers.insert(key, Reader { kind, cursor, signals, signal_bytes });
-            key
-        };
-        Ok(Self { began, feed, key, journal, cursor, opening: VecDeque::new(), replay_from: None, failure: None })
-    }
-
-    /// Goes on after the event that a client last saw, and announces the end of the replay.
-    /// A position that this numbering never had asks for a resync, and replays from the start.
-    pub fn resume(&mut self, last_seen: u64, epoch: Option<&str>) {
-        let is_foreign = epoch.is_some_and(|epoch| epoch != self.began.epoch.as_str());
-        self.cursor = last_seen;
-        if is_foreign || last_seen > self.began.last_event_id {
-            self.cursor = 0;
-            self.opening.push_front(Notice::StateResyncRequired {
-                reason: "epoch_reset",
-                last_delivered_id: last_seen,
-                earliest_available_id: 1,
-                detail: is_foreign.then_some("epoch_mismatch"),
-            });
+impl FeedTail {
+    /// It starts with the events that follow `cursor`.
+    pub(super) fn new(feed: Arc<Feed>, history: History, kind: Subscriber, cursor: u64) -> Result<Self, SessionError> {
+        let mut state = lock(&feed.state);
+        if state.readers.len() >= MAX_SUBSCRIBERS {
+            return Err(SessionError::TooManySubscribers { limit: MAX_SUBSCRIBERS });
         }
-        self.replay_from = Some(self.cursor);
+        let key = state.last_key + 1;
+        state.last_key = key;
+        let signals =
+            VecDeque::from_iter(state.standing_notice.clone().map(|notice| (state.head, Signal::Notice(notice))));
+        let signal_bytes = signals.iter().map(|(_, signal)| signal.size()).sum();
+        state.readers.insert(key, Reader { kind, cursor, signals, signal_bytes });
+        drop(state);
+        Ok(Self { feed, key, history })
     }
 
-    /// Goes back to the first event, with no notice.
-    pub fn rewind(&mut self) {
-        self.cursor = 0;
-    }
-
-    /// Puts `notice` before the first event.
-    pub fn open_with(&mut self, notice: Notice) {
-        self.opening.push_back(notice);
-    }
-
-    /// The last event that [`Self::next`] has given.
-    pub fn position(&self) -> u64 {
-        self.cursor
-    }
-
-    /// Why the events ended before the session did.
-    pub fn failure(&self) -> Option<&StorageError> {
-        self.failure.as_ref()
-    }
-
-    /// `None` once the session has ended and all is read, or after a notice that the rest cannot be.
-    /// Dropping the future loses nothing.
-    pub async fn next(&mut self) -> Option<Delivery> {
-        if self.failure.is_some() {
-            return None;
-        }
-        if let Some(notice) = self.opening.pop_front().or_else(|| self.end_of_replay()) {
-            return Some(Delivery::Signal(Signal::Notice(notice)));
-        }
-        let delivery = loop {
+    /// What follows the event `cursor`; `None` once the session has ended and all is read.
+    pub(super) async fn after(&self, cursor: u64) -> Result<Option<Delivery>, StorageError> {
+        loop {
             let changed = self.feed.changed.notified();
-            match self.feed.next_for(self.key, self.cursor) {
-                Next::Ready(delivery) => break delivery,
+            match self.feed.next_for(self.key, cursor) {
+                Next::Ready(delivery) => return Ok(Some(delivery)),
                 Next::Later => changed.await,
-                Next::End => return None,
+                Next::End => return Ok(None),
                 Next::InJournal => {
-                    let history =
-                        History { journal: self.journal.clone(), session: self.began.session.clone(), until: u64::MAX };
-                    match history.batch_after(self.cursor).await {
-                        Ok(batch) => break Delivery::Events(self.feed.share(batch)),
-                        // The session has been deleted.
-                        Err(_)
-                            if self.feed.has_ended()
-                                && matches!(self.journal.session(&self.began.session).await, Ok(None)) =>
-                        {
-                            return None;
-                        }
-                        Err(error) => {
-                            drop(changed);
-                            return Some(Delivery::Signal(Signal::Notice(self.fail(error))));
-                        }
-                    }
+                    return match self.history.batch_after(cursor).await {
+                        Ok(batch) => Ok(Some(Delivery::Events(self.feed.share(batch)))),
+                        Err(_) if self.is_deleted().await => Ok(None),
+                        Err(error) => Err(error),
+                    };
                 }
             }
-        };
-        if let Delivery::Events(batch) = &delivery {
-            self.cursor = batch.last_id();
         }
-        Some(delivery)
     }
 
-    fn fail(&mut self, error: StorageError) -> Notice {
-        tracing::warn!(session = %self.began.session, %error, "a stream ends because its events cannot be read");
-        let error_kind =
-            if matches!(error, StorageError::Damaged(_)) { "session_damaged" } else { "state_unavailable" };
-        let error = self.failure.insert(error).to_string();
-        Notice::StreamError { session_id: self.began.session.clone(), error, error_kind }
-    }
-
-    fn end_of_replay(&mut self) -> Option<Notice> {
-        let from = self.replay_from.take_if(|_| self.cursor >= self.began.last_event_id)?;
-        let last = (self.cursor > from).then_some(self.cursor);
-        Some(Notice::ReplayComplete {
-            replayed_count: self.cursor - from,
-            last_replayed_event_id: last,
-            last_event_id: last,
-        })
+    async fn is_deleted(&self) -> bool {
+        self.feed.has_ended() && matches!(self.history.journal.session(&self.history.session).await, Ok(None))
     }
 }
 
-impl Drop for Subscription {
+impl Drop for FeedTail {
     fn drop(&mut self) {
         let mut state = lock(&self.feed.state);
         state.readers.remove(&self.key);

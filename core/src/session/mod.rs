@@ -3,12 +3,13 @@
 //! - `bridge` has the use-cases and the table of live sessions.
 //! - `machine` is the state of one session, as a synchronous state machine.
 //! - `driver` is the task that owns a machine, commits what it records and runs its effects.
-//! - `feed` lets subscribers follow what has been committed.
+//! - `feed` has what was committed last, and a `subscription` follows it.
 //! - `agent` speaks ACP to the agent's process.
 //! - `rules` judges permission requests.
-//! - `history` reads the journal back, and `fold` makes a conversation of events.
+//! - `history` reads the journal back for an `archive`, and `fold` makes a conversation of events.
 
 mod agent;
+mod archive;
 mod bridge;
 mod driver;
 mod error;
@@ -26,15 +27,19 @@ mod roots;
 mod rules;
 mod shared;
 mod signal;
+mod subscription;
 mod tool_call;
 
 pub use agent::{AgentInfo, REQUESTED_ID_KEY};
+pub use archive::Archive;
+pub(crate) use archive::Description;
 pub use bridge::*;
 pub use error::SessionError;
-pub use feed::{Delivery, Standing, Subscription};
+pub use feed::Delivery;
 pub use fold::{Change, Fold, Item, ItemBody, Speaker, block_text};
 pub(crate) use followers::FollowerPorts;
 pub use followers::NoticeSettings;
+pub(crate) use history::LARGE_READERS;
 pub use history::{
     Conversation, ConversationHeading, Direction, ItemPage, ItemReader, ItemTail, Message, MessageBody, Snapshot,
     TextMessage, TextPart, TranscriptEvent, TranscriptPage, TranscriptRequest, TurnState, TurnStatus,
@@ -50,3 +55,5 @@ pub use rules::{PermissionRules, RulesError};
 pub(crate) use shared::Ending;
 pub use shared::SessionPorts;
 pub use signal::{AgentQuestion, Notice, Signal, Subscriber};
+pub use subscription::{Standing, Subscription};
+pub(crate) use subscription::{Step, Tail};

@@ -29,6 +29,7 @@ use super::{
 use crate::{
     Gate,
     locks::{KeyedLock, lock},
+    unshipped::{Subject, Unshipped},
 };
 
 type Result<T> = std::result::Result<T, SessionError>;
@@ -66,6 +67,8 @@ pub(super) struct Shared {
     /// So do those who join or create the shared session of one agent.
     pub sharing: KeyedLock<AgentName>,
     pub changes: watch::Sender<()>,
+    /// `None` unless the daemon joins a hub.
+    pub unshipped: Option<Arc<Unshipped>>,
     pub large_readers: Arc<Semaphore>,
     /// Set at a shutdown.
     pub ending: OnceLock<Ending>,
@@ -147,6 +150,18 @@ impl Shared {
 
     pub(super) fn announce_change(&self) {
         self.changes.send_replace(());
+    }
+
+    pub(super) fn note_for_hub(&self, session: &SessionId) {
+        if let Some(unshipped) = &self.unshipped {
+            unshipped.note(Subject::Session(self.workspace_id.clone(), session.clone()));
+        }
+    }
+
+    pub(super) fn note_trail_for_hub(&self) {
+        if let Some(unshipped) = &self.unshipped {
+            unshipped.note(Subject::Trail(self.workspace_id.clone()));
+        }
     }
 
     pub(super) fn forget(&self, id: &SessionId) {

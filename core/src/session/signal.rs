@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use acpd_ports::{ClientId, RawJson, RpcFault, SessionId};
-use serde::Serialize;
+use acpd_ports::{ClientId, HostId, RawJson, RawObject, RpcFault, SessionId};
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 /// Reaches those who are subscribed at the time, in its place among the events. It has no id and is never replayed.
@@ -73,9 +73,21 @@ pub enum Notice {
         error: String,
         error_kind: &'static str,
     },
+    /// On a hub: the stream stays open, and waits.
+    HostOffline {
+        session_id: SessionId,
+        host_id: HostId,
+    },
+    HostOnline {
+        session_id: SessionId,
+        host_id: HostId,
+    },
+    /// On a hub: one of the above, as the host gave it.
+    #[serde(untagged)]
+    Relayed(RawObject),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Subscriber {
     /// Gets events and notices.
     Stream,
@@ -83,6 +95,16 @@ pub enum Subscriber {
     Editor,
     /// Is also asked the agent's extension requests.
     AnsweringEditor,
+}
+
+impl Notice {
+    /// Whether the session has ended with it.
+    pub fn is_last(&self) -> bool {
+        match self {
+            Self::Relayed(notice) => matches!(notice.get("type"), Some("session_closed" | "session_died")),
+            own => matches!(own, Self::SessionClosed { .. } | Self::SessionDied { .. }),
+        }
+    }
 }
 
 impl Signal {

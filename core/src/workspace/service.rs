@@ -10,8 +10,6 @@ use super::{
 };
 use crate::{Gate, settings};
 
-const MAX_AUDIT_PAGE: usize = 1000;
-
 /// Every use-case that concerns the workspace and no one session.
 pub struct DaemonWorkspaceService {
     pub files: FileService,
@@ -119,8 +117,8 @@ impl DaemonWorkspaceService {
         after: Option<u64>,
         limit: Option<usize>,
     ) -> Result<Vec<(AuditEntry, AuditDetails)>> {
-        let limit = Some(limit.unwrap_or(100)).filter(|limit| (1..=MAX_AUDIT_PAGE).contains(limit));
-        let limit = limit.ok_or(WorkspaceError::Invalid { field: "limit", expected: "1 to 1000" })?;
+        let limit =
+            crate::trail::page_size(limit).map_err(|expected| WorkspaceError::Invalid { field: "limit", expected })?;
         Ok(self.workspace.gate.ports.audit.read_detailed(view, after.unwrap_or(0), limit).await?)
     }
 }

@@ -49,17 +49,21 @@ async fn a_code_ends_in_time_and_with_the_token_that_made_it() {
     let (access, owner) = access(Forgetful).await;
     let secret = access.create(NewToken { name: "lead".into(), role: Role::Admin }).await.unwrap();
     let lead = access.authenticate(Some(secret.as_bytes())).unwrap();
-    let codes = [(&owner, 1), (&lead, 600), (&owner, 600)]
-        .map(|(maker, seconds)| access.create_code(maker, Role::Watch, Some(seconds)).unwrap().code);
+    let mut codes = Vec::new();
+    for (maker, seconds) in [(&owner, 1), (&lead, 600), (&owner, 600)] {
+        codes.push(access.create_code(maker, Role::Watch, Some(seconds)).await.unwrap().code);
+    }
     advance(Duration::from_secs(1)).await;
     access.revoke("lead".into()).await.unwrap();
-    assert_eq!(codes.map(|code| access.redeem(&code).is_ok()), [false, false, true]);
+    for (code, holds) in codes.iter().zip([false, false, true]) {
+        assert_eq!(access.redeem(code).await.is_ok(), holds);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_login_and_its_streams_end_after_30_days() {
     let (access, owner) = access(Forgetful).await;
-    let grant = access.redeem(&access.create_code(&owner, Role::Watch, None).unwrap().code).unwrap();
+    let grant = access.redeem(&access.create_code(&owner, Role::Watch, None).await.unwrap().code).await.unwrap();
     let token = access.log_in(&TokenChange::default(), grant).await.unwrap().token;
     let start = Instant::now();
     access.authenticate(Some(token.as_bytes())).unwrap().revoked().await;

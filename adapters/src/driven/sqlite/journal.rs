@@ -148,6 +148,12 @@ impl EventJournal for SqliteStore {
         Ok(self.database.query(read).await?.map(Into::into))
     }
 
+    async fn was_deleted(&self, session: &SessionId) -> Result<bool, StorageError> {
+        let sql =
+            "SELECT 1 FROM claims WHERE session = ?1 UNION ALL SELECT 1 FROM deleted_sessions WHERE agent_session = ?1";
+        self.database.query(|db| db.prepare(sql)?.exists([session.as_str()])).await
+    }
+
     async fn delete(&self, session: &SessionId, agent_session: &AgentSessionId) -> Result<(), StorageError> {
         self.delete_session(session, agent_session).await
     }

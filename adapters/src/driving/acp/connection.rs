@@ -10,13 +10,14 @@ use acpd_ports::{ClientId, Epoch, RawJson, RequestId, RpcFault, SessionId, Works
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use super::{
-    Acp, MAX_CONNECTIONS,
+    MAX_CONNECTIONS,
     lane::{Frame, Lane, Response, Sink},
+    relayed::{AskedAs, Report},
 };
 use crate::{
     driving::{
         api::{DaemonCall, Visitor},
-        wire::places::{Place, Use},
+        wire::places::{Place, Places, Use},
     },
     jsonrpc,
     sync::lock,
@@ -52,6 +53,8 @@ pub(super) enum Outlet {
         is_qwen_sdk: bool,
         presence: watch::Sender<Presence>,
     },
+    /// On a host: one call of a hub's editor, whose streams that hub writes.
+    Hub(mpsc::Sender<Report>),
 }
 
 /// The signs of life of a connection over HTTP.
@@ -71,20 +74,24 @@ pub(super) struct Seat {
 
 #[derive(Clone)]
 pub(super) struct Member {
-    pub client: ClientId,
+    /// `None` for a hub's editor that the host has forgotten in a restart.
+    pub client: Option<ClientId>,
     pub epoch: Epoch,
     pub workspace: WorkspaceId,
+    /// False if the session's host lets no client of the hub vote.
+    pub may_vote: bool,
+    /// On a hub, its calls start on the host in the order in which they came.
+    pub order: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub(super) enum Asked {
-    Permission { session: SessionId, request: RequestId },
-    Form { session: SessionId, request: RequestId },
+    Request { session: SessionId, request: RequestId, asked_as: AskedAs },
     Question { session: SessionId, answers: mpsc::Sender<Result<RawJson, RpcFault>> },
 }
 
 impl Connection {
     pub(super) fn new(
-        acp: &Acp,
+        places: &Places,
         id: String,
         visitor: Visitor,
         outlet: Outlet,
@@ -93,7 +100,7 @@ impl Connection {
         let full =
             || jsonrpc::fault(jsonrpc::INTERNAL_ERROR, format!("/acp already has {MAX_CONNECTIONS} connections"), None);
         Ok(Arc::new(Self {
-            place: acp.places.take().ok_or_else(full)?,
+            place: places.take().ok_or_else(full)?,
             socket,
             id,
             visitor,
@@ -128,7 +135,7 @@ impl Connection {
 
     /// As a client of `session`, whose workspace is then the only one in view.
     pub(super) fn call_as(&self, member: Member, session: &SessionId, method: &str) -> DaemonCall {
-        let mut call = self.call(Some(member.client), method);
+        let mut call = self.call(member.client, method);
         (call.visitor.view, call.session) = (call.view().only(&member.workspace), Some(session.clone()));
         call
     }
@@ -142,6 +149,22 @@ impl Connection {
         }
     }
 
+    pub(super) fn may_vote_in(&self, session: &SessionId) -> bool {
+        let is_barred = lock(&self.sessions)
+            .get(session)
+            .and_then(|seat| seat.member.as_ref())
+            .is_some_and(|member| !member.may_vote);
+        self.subscriber() == Subscriber::AnsweringEditor && !is_barred
+    }
+
+    /// On a host, tells the hub how its call is going.
+    pub(super) async fn report(&self, report: Report) {
+        if let Outlet::Hub(reports) = &self.outlet {
+            // The link may have ended.
+            drop(reports.send(report).await);
+        }
+    }
+
     pub(super) fn attached_seat(&self, session: &SessionId) -> Option<Seat> {
         lock(&self.sessions).get(session).filter(|seat| seat.member.is_some()).cloned()
     }
@@ -152,6 +175,7 @@ impl Connection {
             // The editor may have left.
             Outlet::Socket(sink) => drop(sink.send(vec![Frame::plain(response.json)]).await),
             Outlet::Streams { main, .. } => main.respond(Response { after: 0, ..response }).await,
+            Outlet::Hub(_) => {}
         }
     }
 
@@ -162,7 +186,7 @@ impl Connection {
 
 impl Asked {
     pub(super) fn session(&self) -> &SessionId {
-        let (Self::Permission { session, .. } | Self::Form { session, .. } | Self::Question { session, .. }) = self;
+        let (Self::Request { session, .. } | Self::Question { session, .. }) = self;
         session
     }
 }

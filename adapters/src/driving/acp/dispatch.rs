@@ -7,11 +7,7 @@ use std::{
     time::Duration,
 };
 
-use acpd_core::{
-    daemon::Need,
-    session::{SessionError, Vote},
-};
-use acpd_ports::{ClientId, RawJson, RawObject, RpcFault, SessionId, has_more_values_than};
+use acpd_ports::{ClientId, RawObject, SessionId, has_more_values_than};
 use futures_util::FutureExt;
 use tokio::{
     sync::oneshot,
@@ -19,17 +15,15 @@ use tokio::{
 };
 
 use super::{
-    connection::{Asked, Connection, Outlet},
+    connection::{Connection, Outlet},
     exchange::{Exchange, Sequel},
     fault::Fault,
     lane::{Control, Lane, Response},
-    methods,
+    methods, relaying,
+    settling::settle,
 };
 use crate::{
-    driving::{
-        api::{Call, MAX_VALUES},
-        wire::Problem,
-    },
+    driving::{api::MAX_VALUES, wire::Problem},
     jsonrpc::{self, Message},
     sync::lock,
 };
@@ -92,7 +86,10 @@ pub(super) async fn receive(connection: &Arc<Connection>, message: Message<'_>, 
     let exchange = Arc::new(Exchange { connection, method, params, id, header_client, sequel: Mutex::default() });
     start(async move {
         let _in_use = exchange.connection.begin_use();
-        let json = methods::call(exchange.clone()).await;
+        let json = match exchange.connection.visitor.hub.as_ref().filter(|_| relaying::is_for_host(&exchange.method)) {
+            Some(hub) => Box::pin(relaying::call(&exchange, hub)).await,
+            None => methods::call(exchange.clone()).await,
+        };
         let Sequel { after, attach } = std::mem::take(&mut *lock(&exchange.sequel));
         if exchange.id.is_some() {
             deliver(&exchange.connection, lane, body, Response { json, after, not_before, _in_flight: in_flight })
@@ -131,42 +128,4 @@ async fn deliver(
         (None, Some(body)) => drop(body.send(response.json)),
         (None, None) => connection.respond(response).await,
     }
-}
-
-/// The editor's answer to a request. One that is late, or was never asked for, changes nothing.
-async fn settle(connection: Arc<Connection>, id: RawJson, outcome: Result<RawJson, RpcFault>) {
-    let asked = id.parse::<String>().ok().and_then(|id| lock(&connection.asked).remove(&id));
-    match asked {
-        Some(Asked::Question { answers, .. }) => drop(answers.try_send(outcome)),
-        Some(Asked::Form { session, request }) => {
-            let Some(call) = as_member(&connection, &session, "elicitation/create").await else { return };
-            if let Ok(result) = outcome {
-                // Another client may have answered first.
-                drop(
-                    call.site
-                        .bridge
-                        .answer_form(&call.caller, &session, request, &result.parse().unwrap_or_default())
-                        .await,
-                );
-            }
-        }
-        Some(Asked::Permission { session, request }) => {
-            let Some(call) = as_member(&connection, &session, "session/request_permission").await else { return };
-            let cast = |vote| call.site.bridge.vote(&call.caller, &session, request.clone(), vote);
-            // An error says that this editor cannot ask its user. Another client still can.
-            let Ok(result) = outcome else { return };
-            let vote = result.parse().unwrap_or(Vote::CANCELLED);
-            if let Err(SessionError::UnknownOption { .. }) = cast(vote).await {
-                drop(cast(Vote::CANCELLED).await);
-            }
-        }
-        None => {}
-    }
-}
-
-/// `None` if the editor has left the session.
-async fn as_member(connection: &Connection, session: &SessionId, method: &str) -> Option<Call> {
-    let call = connection.call_as(connection.attached_seat(session)?.member?, session, method);
-    let site = call.view().site(Need::Journal).await.ok()?;
-    Some(call.at(site))
 }

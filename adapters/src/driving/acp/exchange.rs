@@ -5,15 +5,19 @@ use std::sync::{Arc, Mutex};
 use acpd_core::{daemon::Need, session::SessionError};
 use acpd_ports::{ClientId, RawJson, RawObject, SessionId};
 use serde::de::DeserializeOwned;
+use tokio::sync::oneshot;
 
 use super::{
     connection::Connection,
     fault::Fault,
     lane::{Attachment, Lane},
 };
-use crate::driving::{
-    api::{Call, DaemonCall, from_json},
-    wire::Problem,
+use crate::{
+    driving::{
+        api::{Call, DaemonCall, from_json},
+        wire::Problem,
+    },
+    sync::lock,
 };
 
 pub(super) type Outcome = Result<RawJson, Fault>;
@@ -41,6 +45,14 @@ pub(super) struct Sequel {
 impl Exchange {
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         Ok(from_json(RawJson::of(&self.params).as_str().as_bytes())?)
+    }
+
+    /// Resolves if the editor withdraws this request.
+    pub(super) fn withdrawal(&self) -> oneshot::Receiver<()> {
+        let ((withdraw, withdrawn), mut prompts) = (oneshot::channel(), lock(&self.connection.prompts));
+        prompts.retain(|_, withdraw| !withdraw.is_closed());
+        prompts.insert(RawJson::of(&self.id).into(), withdraw);
+        withdrawn
     }
 
     pub(super) fn anonymous(&self) -> DaemonCall {

@@ -1,6 +1,6 @@
 //! A failure as a JSON-RPC error. Its `data` is the REST body, with the status that REST would give.
 
-use acpd_core::{access::Forbidden, daemon::DaemonError, session::SessionError};
+use acpd_core::{access::Forbidden, daemon::DaemonError, hub::HubError, session::SessionError};
 use acpd_ports::{RawJson, RpcFault};
 
 use crate::{
@@ -71,6 +71,12 @@ impl From<SessionError> for Fault {
 
 impl From<DaemonError> for Fault {
     fn from(error: DaemonError) -> Self {
+        Failure::from(error).into()
+    }
+}
+
+impl From<HubError> for Fault {
+    fn from(error: HubError) -> Self {
         Failure::from(error).into()
     }
 }

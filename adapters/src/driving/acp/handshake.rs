@@ -1,10 +1,11 @@
 //! The answer to `initialize`: the agent's own description, with what acpd adds to any agent.
 
-use acpd_core::{access::Action, daemon::Need};
+use acpd_core::{access::Action, daemon::Need, session::AgentInfo};
 use acpd_ports::{RawJson, RawObject};
 use serde_json::json;
 
-use super::{connection::Connection, exchange::empty, methods};
+use super::{connection::Connection, exchange::empty, methods, relaying};
+use crate::driving::api::Visitor;
 
 pub(super) const METHOD: &str = "initialize";
 
@@ -12,10 +13,9 @@ pub(super) const METHOD: &str = "initialize";
 pub(super) async fn result(connection: &Connection, params: &RawJson) -> RawJson {
     connection.form_modes.get_or_init(|| form_modes(params));
     let visitor = &connection.visitor;
-    let site = visitor.view.site(Need::Folder).await.and_then(|site| site.for_agent(visitor.agent.as_deref()));
-    let agent = match site {
-        Ok(site) if visitor.principal.may(Action::Converse).is_ok() => site.bridge.introduce_agent().await,
-        site => site.ok().and_then(|site| site.bridge.running_agent()),
+    let agent = match &visitor.hub {
+        Some(hub) => Box::pin(relaying::introduce_agent(hub, visitor.agent.clone(), METHOD)).await,
+        None => own_agent(visitor).await,
     };
     let agent = agent.unwrap_or_default();
     let mut meta: RawObject = agent.capabilities.get("_meta").unwrap_or_default();
@@ -43,6 +43,15 @@ pub(super) async fn result(connection: &Connection, params: &RawJson) -> RawJson
         .with("authMethods", &auth_methods)
         .with("_meta", &json!({ "steering": { "supported": true } }));
     RawJson::of(&result.with_optional("agentInfo", agent.agent_info))
+}
+
+async fn own_agent(visitor: &Visitor) -> Option<AgentInfo> {
+    let site = visitor.view.site(Need::Folder).await.ok()?.for_agent(visitor.agent.as_deref()).ok()?;
+    if visitor.principal.may(Action::Converse).is_ok() {
+        site.bridge.introduce_agent().await
+    } else {
+        site.bridge.running_agent()
+    }
 }
 
 /// The modes of `elicitation/create` that the editor declares.

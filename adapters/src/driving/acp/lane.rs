@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use acpd_core::session::{AcpSessionBridge, Subscription};
+use acpd_core::session::Subscription;
 use acpd_ports::{ClientId, SessionId, StorageError};
 use tokio::{
     runtime::Handle,
@@ -10,6 +10,7 @@ use tokio::{
     time::Instant,
 };
 
+use super::home::Home;
 use crate::driving::wire::{places::Use, sse::Position};
 
 /// How long an attachment outlives its session stream.
@@ -38,7 +39,7 @@ pub(super) struct Attachment {
 }
 
 pub(super) struct Registration {
-    pub bridge: AcpSessionBridge,
+    pub home: Home,
     pub session: SessionId,
     pub client: ClientId,
     pub _in_use: Vec<Use>,
@@ -97,9 +98,8 @@ impl Lane {
 
 impl Registration {
     pub(super) fn withdraw(&self) -> impl Future<Output = ()> + use<> {
-        let (bridge, session, client) = (self.bridge.clone(), self.session.clone(), self.client.clone());
-        // It fails only at shutdown or on a full disk, and the session then goes idle by itself.
-        async move { drop(bridge.detach(&session, client).await) }
+        let (home, session, client) = (self.home.clone(), self.session.clone(), self.client.clone());
+        async move { home.detach(&session, client).await }
     }
 }
 

@@ -4,18 +4,24 @@
 //! - `connection` is one editor, and `dispatch` takes its messages to the method table in `methods`.
 //! - `writer` writes one stream in order, as told through its `lane`, and `translate` turns a session's events into its frames.
 //! - `sdk` holds all that differs for the Qwen SDK's `_qwen/…` methods.
+//! - On a hub, `relaying` takes a call to its host in the form of `relayed`, and there `delegated` takes it to the table.
 
 mod connection;
+mod delegated;
 mod dispatch;
 mod exchange;
 mod fault;
 mod handshake;
+mod home;
 mod lane;
 mod methods;
 mod opening;
 mod operations;
+mod relayed;
+mod relaying;
 mod sdk;
 mod sessions;
+mod settling;
 mod socket;
 mod streamable;
 mod table;
@@ -28,6 +34,7 @@ use std::{
 };
 
 use connection::Connection;
+pub(crate) use delegated::Delegates;
 use percent_encoding::percent_decode_str;
 
 use super::{
@@ -73,14 +80,16 @@ impl Acp {
 
 /// A workspace in the path is the only one. One in the query is that for calls which name none.
 async fn directed(mut visitor: Visitor, in_path: Option<&str>, query: &str) -> Result<Visitor, Failure> {
-    if let Some(selector) = in_path {
-        let id = visitor.view.id_of(&percent_decode_str(selector).decode_utf8_lossy()).await?;
-        visitor.view = visitor.view.only(&id);
-    }
     let pairs: Vec<(String, String)> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    visitor.choose_host(pairs.iter().find(|(name, _)| name == "host").map(|(_, host)| host.as_str())).await?;
+    if let Some(selector) = in_path {
+        visitor.narrow(&percent_decode_str(selector).decode_utf8_lossy()).await?;
+    }
     for (name, value) in pairs {
         match name.as_str() {
-            "workspace" => visitor.view = visitor.view.preferring(&visitor.view.id_of(&value).await?),
+            "workspace" => visitor.prefer(&value).await?,
+            // Each host has agents of its own, and checks the name itself.
+            "agent" if visitor.hub.is_some() => visitor.agent = Some(value),
             "agent" => visitor.agent = Some(visitor.view.check_agent(&value).map(|()| value.clone())?),
             _ => {}
         }

@@ -10,10 +10,12 @@ use acpd_ports::{RawJson, RawObject, SessionId, WorkspaceId};
 use serde::Deserialize;
 
 use super::{
-    connection::Member,
+    connection::{Member, Outlet},
     exchange::{Exchange, Outcome},
     fault::Fault,
-    lane::{Attachment, Control, Lane, Registration},
+    home::Home,
+    lane::{Attachment, Control, Registration},
+    relayed::{Joined, Report},
     writer,
 };
 use crate::{
@@ -37,15 +39,10 @@ pub(super) async fn new(exchange: Arc<Exchange>) -> Outcome {
     let view = workspace_of(&exchange).await?.map_or_else(|| call.view().clone(), |id| call.view().only(&id));
     let site = view.site(Need::Folder).await?.for_agent(call.visitor.agent.as_deref())?;
     let call = call.at(site);
-    let requested =
-        exchange.params.get::<RawObject>("_meta").and_then(|meta| meta.get::<Option<RawJson>>(REQUESTED_ID_KEY)?);
-    let session_id = requested.map(|id| id.parse().unwrap_or_default());
+    let session_id = requested_id(&exchange);
     let request = CreateSession { session_scope: Some(Scope::Thread), session_id, ..Default::default() };
     let joined = call.site.bridge.create(&call.caller, request, joining(&exchange)).await?;
-    let (lane, mut attachment) = attach(&exchange, &call, &joined).await?;
-    // The agent may have spoken before its answer.
-    attachment.subscription.rewind();
-    lock(&exchange.sequel).attach = Some((lane, attachment));
+    attach_here(&exchange, &call, &joined).await?;
     let result: RawObject = joined.agent_result.and_then(|result| result.parse().ok()).unwrap_or_default();
     Ok(RawJson::of(&result.with("sessionId", &joined.session_id)))
 }
@@ -54,23 +51,22 @@ pub(super) async fn load(exchange: Arc<Exchange>) -> Outcome {
     let (session, call) = find(&exchange).await?;
     let joined =
         call.site.bridge.load_with(&call.caller, &session, None, joining(&exchange), options(&exchange)).await?;
-    let (lane, mut attachment) = attach(&exchange, &call, &joined).await?;
-    attachment.subscription.rewind();
-    let replayed = attachment.subscription.began.last_event_id;
-    lane.send(Control::Attach(attachment)).await;
-    match lane.wait(|reached| Control::Barrier(replayed, reached)).await {
-        Some(damage) => Err(SessionError::from(damage).into()),
-        None => Ok(RawJson::of(&joined.state)),
-    }
+    attach_here(&exchange, &call, &joined).await?;
+    Ok(RawJson::of(&joined.state))
 }
 
 pub(super) async fn resume(exchange: Arc<Exchange>) -> Outcome {
     let (session, call) = find(&exchange).await?;
     let joined =
         call.site.bridge.resume_with(&call.caller, &session, None, joining(&exchange), options(&exchange)).await?;
-    let attachment = attach(&exchange, &call, &joined).await?;
-    lock(&exchange.sequel).attach = Some(attachment);
+    attach_here(&exchange, &call, &joined).await?;
     Ok(RawJson::of(&joined.state))
+}
+
+/// The id that the editor wants for a new session. One that is no text counts as empty.
+pub(super) fn requested_id(exchange: &Exchange) -> Option<String> {
+    let meta = exchange.params.get::<RawObject>("_meta")?;
+    meta.get::<Option<RawJson>>(REQUESTED_ID_KEY)?.map(|id| id.parse().unwrap_or_default())
 }
 
 /// The session to load or resume, in its workspace.
@@ -107,19 +103,54 @@ pub(super) fn agent_params(exchange: &Exchange) -> RawObject {
     params
 }
 
-async fn attach(exchange: &Exchange, call: &Call, joined: &JoinedSession) -> Result<(Lane, Box<Attachment>), Fault> {
-    let (connection, session) = (&exchange.connection, &joined.session_id);
-    let registration = Registration {
-        bridge: call.site.bridge.clone(),
-        session: session.clone(),
+async fn attach_here(exchange: &Exchange, call: &Call, joined: &JoinedSession) -> Result<(), Fault> {
+    let joined = Joined {
+        session: joined.session_id.clone(),
         client: joined.client_id.clone(),
-        _in_use: connection.begin_use(),
+        epoch: joined.event_epoch.clone(),
     };
-    let subscription = call.site.bridge.subscribe(session, connection.subscriber()).await?;
-    let lane = writer::with_seat(connection, session, |seat| {
-        let (client, epoch) = (joined.client_id.clone(), joined.event_epoch.clone());
-        seat.member = Some(Member { client, epoch, workspace: call.site.id.clone() });
+    if let Outlet::Hub(_) = exchange.connection.outlet {
+        exchange.connection.report(Report::Joined(joined)).await;
+        return Ok(());
+    }
+    let place = Place { home: Home::Here(call.site.bridge.clone()), workspace: call.site.id.clone(), may_vote: true };
+    attach(exchange, place, joined).await
+}
+
+/// Where a session is, for an editor that joins it.
+pub(super) struct Place {
+    pub home: Home,
+    pub workspace: WorkspaceId,
+    pub may_vote: bool,
+}
+
+/// Has the session's events flow to the editor, from where the exchange's method asks for them.
+pub(super) async fn attach(
+    exchange: &Exchange,
+    place: Place,
+    Joined { session, client, epoch }: Joined,
+) -> Result<(), Fault> {
+    let (connection, Place { home, workspace, may_vote }) = (&exchange.connection, place);
+    let registration =
+        Registration { home, session: session.clone(), client: client.clone(), _in_use: connection.begin_use() };
+    let subscription = registration.home.subscribe(&session, connection.subscriber()).await?;
+    let lane = writer::with_seat(connection, &session, |seat| {
+        seat.member = Some(Member { client: Some(client), epoch, workspace, may_vote, order: Arc::default() });
         seat.lane.clone()
     });
-    Ok((lane, Box::new(Attachment { subscription, registration })))
+    let mut attachment = Box::new(Attachment { subscription, registration });
+    // In a new session, the agent may have spoken before its answer.
+    if exchange.method != "session/resume" {
+        attachment.subscription.rewind();
+    }
+    if exchange.method != "session/load" {
+        lock(&exchange.sequel).attach = Some((lane, attachment));
+        return Ok(());
+    }
+    let replayed = attachment.subscription.began.last_event_id;
+    lane.send(Control::Attach(attachment)).await;
+    match lane.wait(|reached| Control::Barrier(replayed, reached)).await {
+        Some(damage) => Err(SessionError::from(damage).into()),
+        None => Ok(()),
+    }
 }

@@ -5,21 +5,25 @@ use std::sync::Arc;
 use acpd_core::{
     access::Action::{Configure, Converse, Decide, DeleteSessions, Read, SignIn},
     daemon::{DaemonError, Need},
-    session::{Fate, PromptRequest, SessionError, SessionSummary, SetMode, Vote},
+    hub::HubError,
+    session::{Fate, ListRequest, PromptRequest, SessionError, SessionPage, SessionSummary, SetMode, Vote},
 };
 use acpd_ports::{RawJson, RawObject, RequestId, SessionId};
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
 
 use super::{
     exchange::{Exchange, Outcome, empty},
     fault::Fault,
     lane::Control,
     opening::{agent_params, load, new, options, resume},
+    relayed::Report,
     table::Table,
 };
 use crate::{
-    driving::{api::Call, wire::Problem},
+    driving::{
+        api::{Call, Failure, Visitor},
+        wire::Problem,
+    },
     sync::lock,
 };
 
@@ -81,22 +85,23 @@ struct Listed<'a> {
 }
 
 async fn list(exchange: Arc<Exchange>) -> Outcome {
-    let (List { cwd, workspace_cwd, cursor }, mut view) = (exchange.parse()?, exchange.connection.visitor.view.clone());
+    let (List { cwd, workspace_cwd, cursor }, mut visitor) = (exchange.parse()?, exchange.connection.visitor.clone());
     if let Some(path) = workspace_cwd {
-        view = view.only(&view.id_at(&path).await?);
+        visitor.narrow(&path).await?;
     }
-    if let Some(path) = &cwd {
-        match view.id_around(path).await {
-            Err(DaemonError::Mismatch { .. }) => {
-                return Ok(RawJson::of(&RawObject::default().with("sessions", &[(); 0])));
-            }
-            found => view = view.only(&found?),
+    let mut request = ListRequest::default();
+    (request.size, request.cursor) =
+        (exchange.params.get::<RawObject>("_meta").and_then(|meta| meta.get("size")), cursor);
+    let page = match page_at(visitor, cwd.as_deref(), request).await {
+        Err(Failure::Daemon(DaemonError::Mismatch { .. }) | Failure::Hub(HubError::UnknownWorkspace(_)))
+            if cwd.is_some() =>
+        {
+            SessionPage { sessions: Vec::new(), next_cursor: None }
         }
-    }
-    let size = exchange.params.get::<RawObject>("_meta").and_then(|meta| meta.get("size"));
-    let page = view.site(Need::Journal).await?.bridge.list(size, cursor.as_deref()).await?;
+        page => page?,
+    };
     let sessions = page.sessions.iter().map(|summary| Listed {
-        cwd: cwd.as_ref().unwrap_or(&summary.workspace_cwd),
+        cwd: cwd.as_ref().filter(|cwd| cwd.starts_with('/')).unwrap_or(&summary.workspace_cwd),
         title: summary.display_name.as_ref(),
         summary,
     });
@@ -104,17 +109,27 @@ async fn list(exchange: Arc<Exchange>) -> Outcome {
     Ok(RawJson::of(&result.with_optional("nextCursor", page.next_cursor.as_ref())))
 }
 
+async fn page_at(
+    Visitor { mut view, hub, .. }: Visitor,
+    cwd: Option<&str>,
+    request: ListRequest,
+) -> Result<SessionPage, Failure> {
+    match (hub, cwd) {
+        (Some(hub), Some(cwd)) => return Ok(hub.view.within(cwd).await?.list(request).await?),
+        (Some(hub), None) => return Ok(hub.view.list(request).await?),
+        (None, Some(cwd)) => view = view.only(&view.id_around(cwd).await?),
+        (None, None) => {}
+    }
+    Ok(view.site(Need::Journal).await?.bridge.list_with(request).await?)
+}
+
 async fn prompt(exchange: Arc<Exchange>) -> Outcome {
     let (session, Call { site, caller, .. }) = exchange.member(Need::Folder).await?;
-    let (withdraw, withdrawn) = oneshot::channel();
-    {
-        let mut prompts = lock(&exchange.connection.prompts);
-        prompts.retain(|_, withdraw| !withdraw.is_closed());
-        prompts.insert(RawJson::of(&exchange.id).into(), withdraw);
-    }
+    let withdrawn = exchange.withdrawal();
     let bridge = &site.bridge;
     let mut turn =
         bridge.begin_turn(&caller, &session, agent_params(&exchange), options(&exchange).context_loss).await?;
+    exchange.connection.report(Report::Accepted(turn.prompt_id().clone())).await;
     let outcome = tokio::select! {
         outcome = turn.outcome() => outcome?,
         Ok(()) = withdrawn => {

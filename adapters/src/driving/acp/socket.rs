@@ -74,7 +74,7 @@ async fn talk(
 ) -> Result<(), CloseCode> {
     let (mut writer, mut reader) = socket.split();
     let (sink, frames) = mpsc::channel(2);
-    let connect = || Connection::new(acp, id, visitor, Outlet::Socket(sink), Some(place));
+    let connect = || Connection::new(&acp.places, id, visitor, Outlet::Socket(sink), Some(place));
     let greeting = timeout(HANDSHAKE_TIME_LIMIT, greet(&mut reader, &mut writer, connect)).await;
     let (connection, Greeting { call, params }) = greeting.map_err(|_| CloseCode::Protocol)??;
     let in_use = connection.0.begin_use();

@@ -90,7 +90,7 @@ async fn post(acp: &Arc<Acp>, request: Request, visitor: Visitor) -> Result<Resp
 async fn open(acp: &Arc<Acp>, visitor: Visitor, call: &RawJson, params: &RawJson) -> Response {
     let ((main, inbox), (presence, changes)) = (Lane::new(), watch::channel(Presence::default()));
     let outlet = Outlet::Streams { main, is_qwen_sdk: handshake::is_qwen_sdk(params), presence };
-    let connection = match Connection::new(acp, uuid::Uuid::new_v4().to_string(), visitor, outlet, None) {
+    let connection = match Connection::new(&acp.places, uuid::Uuid::new_v4().to_string(), visitor, outlet, None) {
         Ok(connection) => connection,
         Err(fault) => return reply::json(StatusCode::SERVICE_UNAVAILABLE, jsonrpc::failure(Some(call), &fault)),
     };
@@ -134,7 +134,7 @@ async fn listen(acp: &Acp, headers: &HeaderMap, principal: &Principal) -> Result
             note(&connection, |presence| presence.has_listened = true);
             (main.clone(), None)
         }
-        (None, Outlet::Socket(_)) => return Err(unknown_connection()),
+        (None, Outlet::Socket(_) | Outlet::Hub(_)) => return Err(unknown_connection()),
     };
     let (sink, frames) = mpsc::channel(1);
     lane.send(Control::Listen(sink, sse::Position::of(headers))).await;

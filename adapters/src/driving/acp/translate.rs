@@ -1,11 +1,12 @@
 //! A session's events as JSON-RPC messages to one editor.
 
-use acpd_core::session::{AgentQuestion, Delivery, Signal, Standing, Subscriber, Subscription};
+use acpd_core::session::{AgentQuestion, Delivery, Signal, Standing, Subscription};
 use acpd_ports::{EventLine, RawJson, RawObject, RequestId, SessionId};
 
 use super::{
     connection::{Asked, Connection},
     lane::Frame,
+    relayed::AskedAs,
 };
 use crate::{jsonrpc, sync::lock};
 
@@ -51,14 +52,15 @@ fn of_event(connection: &Connection, began: &Standing, event: EventLine<'_>) -> 
 }
 
 fn ask_permission(connection: &Connection, session: &SessionId, data: &str) -> Option<String> {
-    if connection.subscriber() != Subscriber::AnsweringEditor {
+    if !connection.may_vote_in(session) {
         return Some(notify("permission_request", data));
     }
     let mut params: RawObject = serde_json::from_str(data).ok()?;
     let request: RequestId = params.remove("requestId")?.parse().ok()?;
     let id = call_id(connection, &request);
     if let Some(form) = params.get::<RawObject>("elicitation").filter(|form| takes_form(connection, form)) {
-        lock(&connection.asked).insert(id.clone(), Asked::Form { session: session.clone(), request });
+        lock(&connection.asked)
+            .insert(id.clone(), Asked::Request { session: session.clone(), request, asked_as: AskedAs::Form });
         return Some(jsonrpc::request(
             &id,
             "elicitation/create",
@@ -67,7 +69,8 @@ fn ask_permission(connection: &Connection, session: &SessionId, data: &str) -> O
     }
     let meta: RawObject = params.get("_meta").unwrap_or_default();
     let qwen = meta.get::<RawObject>("qwen").unwrap_or_default().with("requestId", &request);
-    lock(&connection.asked).insert(id.clone(), Asked::Permission { session: session.clone(), request });
+    lock(&connection.asked)
+        .insert(id.clone(), Asked::Request { session: session.clone(), request, asked_as: AskedAs::Permission });
     Some(jsonrpc::request(
         &id,
         "session/request_permission",

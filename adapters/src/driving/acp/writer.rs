@@ -118,8 +118,7 @@ impl Writer {
         let Some(Attachment { subscription, registration }) = self.attachment.as_deref_mut() else { return };
         if let Some(position) = self.resume_at.take() {
             // A session that has closed meanwhile still has its history.
-            if let Ok(fresh) = registration.bridge.subscribe(&registration.session, self.connection.subscriber()).await
-            {
+            if let Ok(fresh) = registration.home.subscribe(&registration.session, self.connection.subscriber()).await {
                 *subscription = fresh;
             }
             position.apply(subscription);
@@ -188,7 +187,8 @@ impl Writer {
         {
             let mut sessions = lock(&self.connection.sessions);
             // The editor may have attached anew, and that news be on its way here.
-            let seated = sessions.get(session).map(|seat| seat.member.as_ref().map(|member| &member.client));
+            let seated =
+                sessions.get(session).map(|seat| seat.member.as_ref().and_then(|member| member.client.as_ref()));
             if seated == Some(registration.as_ref().map(|registration| &registration.client)) {
                 sessions.remove(session);
             }

@@ -1,23 +1,18 @@
-//! Declaring an operation: its route, its names on `/acp`, its kind of action, its types and its handler.
+//! The operations with their types and handlers, and the way from a call to its handler.
 
-use acpd_core::{
-    access::{Action, Principal},
-    daemon::{Need, Site},
-};
+use acpd_core::{access::Principal, daemon::Site};
 use futures_util::future::BoxFuture;
 use hyper::StatusCode;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Area, Call, DaemonCall, Failure, Input, input::Body};
+use super::{
+    Area, Call, DaemonCall, Failure, HubCall, Input, Operation, ReadCall, Source, Subject, input::Body, passing,
+};
 use crate::{
     driving::wire::{Problem, Response},
     pool::on_pool,
 };
-
-/// The parameter of a path that narrows a request to one workspace.
-pub(crate) const WORKSPACE_ID: &str = "workspaceId";
-const IN_WORKSPACE: &str = "/workspaces/{workspaceId}";
 
 /// An input beyond this size is parsed on the pool.
 const INLINE_BYTES: usize = 256 << 10;
@@ -27,33 +22,13 @@ pub(crate) struct Catalog {
     pub entries: Vec<Entry>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Operation {
-    pub method: &'static str,
-    /// A pattern, such as `/session/{sessionId}`.
-    pub path: &'static str,
-    /// The name of the method in a generated client.
-    pub id: &'static str,
-    pub summary: &'static str,
-    pub action: Action,
-    pub area: Area,
-    pub need: Need,
-    /// The method on `/acp` that is this route exactly.
-    pub rpc: Option<&'static str>,
-    /// The method that the Qwen SDK calls for it, whose shape may differ.
-    pub sdk: Option<&'static str>,
-    pub statuses: &'static [u16],
-    /// The types of a reply that is not JSON.
-    pub media: &'static [&'static str],
-    /// Its body is a file's bytes, and not JSON.
-    pub is_upload: bool,
-}
-
 pub(crate) struct Entry {
     pub operation: Operation,
     /// Of the parameters, the body and the reply.
     pub schemas: [fn(&mut SchemaGenerator) -> Schema; 3],
     handler: Handler,
+    /// It takes the place of `handler` on a hub.
+    hub_handler: Option<Box<Prepare<HubCall>>>,
 }
 
 pub(super) enum Handler {
@@ -61,6 +36,10 @@ pub(super) enum Handler {
     OfDaemon(Box<Prepare<DaemonCall>>),
     /// Its workspace is that of the session in its path, or else the primary one.
     InWorkspace(Box<Prepare<Call>>),
+    /// It reads the history of the session in its path, which a hub has too.
+    Reading(Box<Prepare<ReadCall>>),
+    /// Only a hub has it.
+    OfHub(Box<Prepare<HubCall>>),
 }
 
 /// Parses the input, and gives the work.
@@ -84,6 +63,18 @@ impl Context for Call {
     }
 }
 
+impl Context for ReadCall {
+    fn handler(prepare: Box<Prepare<Self>>) -> Handler {
+        Handler::Reading(prepare)
+    }
+}
+
+impl Context for HubCall {
+    fn handler(prepare: Box<Prepare<Self>>) -> Handler {
+        Handler::OfHub(prepare)
+    }
+}
+
 pub(crate) enum Answer<T> {
     Json(StatusCode, T),
     Empty { warning: Option<String> },
@@ -100,16 +91,43 @@ impl Catalog {
         R: Serialize + JsonSchema,
         F: Future<Output = Result<Answer<R>, Failure>> + Send + 'static,
     {
-        let handler = C::handler(Box::new(move |call, input| {
-            let answer = handler(call, input.parameters()?, B::of(input)?);
-            Ok(Box::pin(async move { answer.await.map(Answer::serialised) }))
-        }));
         self.entries.push(Entry {
             operation,
-            handler,
+            handler: C::handler(preparing(handler)),
+            hub_handler: None,
             schemas: [P::json_schema, B::schema, SchemaGenerator::subschema_for::<R>],
         });
     }
+
+    /// Has a hub answer the last operation that was added, which it would else forward.
+    pub(super) fn on_hub<P, B, R, F>(&mut self, handler: fn(HubCall, P, B) -> F)
+    where
+        P: DeserializeOwned + 'static,
+        B: Body + 'static,
+        R: Serialize,
+        F: Future<Output = Result<Answer<R>, Failure>> + Send + 'static,
+    {
+        self.entries.last_mut().expect("an operation was added").hub_handler = Some(preparing(handler));
+    }
+
+    /// Those of a hub, or those of a daemon.
+    pub(crate) fn served(&self, is_hub: bool) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| is_hub || !matches!(entry.handler, Handler::OfHub(_)))
+    }
+}
+
+fn preparing<C, P, B, R, F>(handler: fn(C, P, B) -> F) -> Box<Prepare<C>>
+where
+    C: 'static,
+    P: DeserializeOwned + 'static,
+    B: Body + 'static,
+    R: Serialize,
+    F: Future<Output = Result<Answer<R>, Failure>> + Send + 'static,
+{
+    Box::new(move |call, input| {
+        let answer = handler(call, input.parameters()?, B::of(input)?);
+        Ok(Box::pin(async move { answer.await.map(Answer::serialised) }))
+    })
 }
 
 impl Entry {
@@ -120,20 +138,43 @@ impl Entry {
 
     pub(crate) async fn run(&'static self, call: DaemonCall, input: Input) -> Result<Answer<String>, Problem> {
         self.admit(&call.visitor.principal)?;
-        let area = self.operation.area;
-        let prepare = match &self.handler {
-            Handler::OfDaemon(prepare) => {
-                return perform(prepare, call, input).await.map_err(|failure| Problem::of(failure, area));
+        let is_on_hub = call.visitor.hub.is_some();
+        let outcome =
+            if is_on_hub { Box::pin(self.run_on_hub(call, input)).await } else { self.run_here(call, input).await };
+        outcome.map_err(|failure| Problem::of(failure, self.operation.area))
+    }
+
+    async fn run_here(&'static self, call: DaemonCall, input: Input) -> Result<Answer<String>, Failure> {
+        match &self.handler {
+            Handler::OfDaemon(prepare) => perform(prepare, call, input).await,
+            Handler::Reading(prepare) => {
+                perform(prepare, ReadCall { source: Source::Here(self.site_for(&call).await?), call }, input).await
             }
-            Handler::InWorkspace(prepare) => prepare,
-        };
-        let site = self.site_for(&call).await.map_err(|failure| Problem::of(failure, area))?;
-        let trust = site.workspace.require_trust();
-        // Where trust is needed, its lack is reported before a flaw in the input.
-        perform(prepare, call.at(site), input).await.map_err(|failure| match trust {
-            Err(distrust) if area.needs_trust() && failure.is_bad_input() => Problem::of(distrust.into(), area),
-            _ => Problem::of(failure, area),
-        })
+            Handler::InWorkspace(prepare) => {
+                let site = self.site_for(&call).await?;
+                let trust = site.workspace.require_trust();
+                // Where trust is needed, its lack is reported before a flaw in the input.
+                perform(prepare, call.at(site), input).await.map_err(|failure| match trust {
+                    Err(distrust) if self.operation.area.needs_trust() && failure.is_bad_input() => distrust.into(),
+                    _ => failure,
+                })
+            }
+            Handler::OfHub(_) => Err(Failure::NotImplemented("only a hub has this")),
+        }
+    }
+
+    async fn run_on_hub(&'static self, call: DaemonCall, input: Input) -> Result<Answer<String>, Failure> {
+        let call = passing::directed(call, &input).await?;
+        match (&self.hub_handler, &self.handler) {
+            (Some(prepare), _) | (None, Handler::OfHub(prepare)) => perform(prepare, call, input).await,
+            (None, Handler::Reading(prepare)) => {
+                perform(prepare, ReadCall { source: Source::Hub(call.view), call: call.call }, input).await
+            }
+            (None, Handler::OfDaemon(prepare)) if self.operation.subject == Subject::Server => {
+                perform(prepare, call.call, input).await
+            }
+            (None, _) => passing::pass_on(&self.operation, call, input).await.map(Answer::Media),
+        }
     }
 
     pub(crate) async fn site_for(&self, call: &DaemonCall) -> Result<Site, Failure> {
@@ -152,65 +193,6 @@ async fn perform<C: Send>(prepare: &'static Prepare<C>, call: C, input: Input) -
     let is_large = input.size() > INLINE_BYTES;
     let parse = move || prepare(call, &input);
     if is_large { on_pool(parse).await } else { parse() }?.await
-}
-
-impl Operation {
-    /// `route` is a method and a path, such as `GET /health`.
-    pub(super) fn new(route: &'static str, id: &'static str, action: Action, summary: &'static str) -> Self {
-        let (method, path) = route.split_once(' ').expect("a route is a method and a path");
-        Self {
-            method,
-            path,
-            id,
-            summary,
-            action,
-            area: Area::Session,
-            need: Need::Journal,
-            rpc: None,
-            sdk: None,
-            statuses: &[200],
-            media: &[],
-            is_upload: false,
-        }
-    }
-
-    pub(super) fn area(self, area: Area) -> Self {
-        Self { area, need: if area.is_of_folder() { Need::Folder } else { Need::Journal }, ..self }
-    }
-
-    pub(super) fn needs(self, need: Need) -> Self {
-        Self { need, ..self }
-    }
-
-    /// Its second path, on which it reaches one workspace alone.
-    pub(crate) fn qualified_path(&self) -> Option<String> {
-        let is_session =
-            self.path == "/session" || self.path.starts_with("/session/") || self.path == "/sessions/delete";
-        match self.path.strip_prefix("/workspace/") {
-            Some(rest) => (!rest.starts_with('{')).then(|| format!("{IN_WORKSPACE}/{rest}")),
-            None => (is_session || self.area == Area::Files).then(|| format!("{IN_WORKSPACE}{}", self.path)),
-        }
-    }
-
-    pub(super) fn rpc(self, name: &'static str) -> Self {
-        Self { rpc: Some(name), ..self }
-    }
-
-    pub(super) fn sdk(self, name: &'static str) -> Self {
-        Self { sdk: Some(name), ..self }
-    }
-
-    pub(super) fn answers(self, statuses: &'static [u16]) -> Self {
-        Self { statuses, ..self }
-    }
-
-    pub(super) fn takes_upload(self) -> Self {
-        Self { is_upload: true, ..self }
-    }
-
-    pub(super) fn media(self, media: &'static [&'static str]) -> Self {
-        Self { media, ..self }
-    }
 }
 
 impl<T: Serialize> Answer<T> {

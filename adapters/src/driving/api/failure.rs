@@ -3,6 +3,7 @@
 use acpd_core::{
     access::{Forbidden, TokenError},
     daemon::DaemonError,
+    hub::HubError,
     session::{SessionError, TranscriptRequest},
     workspace::WorkspaceError,
 };
@@ -24,6 +25,8 @@ pub(crate) enum Failure {
     Workspace(#[from] WorkspaceError),
     #[error(transparent)]
     Daemon(#[from] DaemonError),
+    #[error(transparent)]
+    Hub(#[from] HubError),
     #[error(transparent)]
     Token(#[from] TokenError),
     #[error(transparent)]
@@ -79,6 +82,7 @@ impl Problem {
             Failure::Session(error) => of_session(error, area),
             Failure::Workspace(error) => of_workspace(error, area),
             Failure::Daemon(error) => of_daemon(error, area),
+            Failure::Hub(error) => of_hub(error, area),
             Failure::Token(error) => of_token(error),
             Failure::Forbidden(refusal) => forbidden(&refusal),
             Failure::TooLarge(_) => coded(413, "too_large"),
@@ -158,6 +162,32 @@ fn of_daemon(error: DaemonError, area: Area) -> Problem {
         DaemonError::Fixed => coded(501, "not_implemented"),
         DaemonError::Session(error) => of_session(error, area),
         _ => coded(500, "internal_error"),
+    }
+}
+
+fn of_hub(error: HubError, area: Area) -> Problem {
+    match error {
+        HubError::WorkspaceRequired => coded(400, "workspace_required"),
+        HubError::UnknownWorkspace(requested) => {
+            coded(400, "workspace_mismatch").with("requestedWorkspace", &requested)
+        }
+        HubError::AmbiguousWorkspace { ids, .. } => coded(409, "ambiguous_workspace").with("workspaceIds", &ids),
+        HubError::AmbiguousSession { session, ids } => {
+            coded(409, "session_workspace_conflict").with("sessionId", &session).with("workspaceIds", &ids)
+        }
+        HubError::HostRequired => coded(400, "host_required"),
+        HubError::UnknownHost(_) => coded(404, "host_not_found"),
+        HubError::AmbiguousHost(_) => coded(409, "ambiguous_host"),
+        HubError::HostOffline { id, maybe_delivered, .. } => {
+            coded(503, "host_offline").with("hostId", &id).with("maybeDelivered", &maybe_delivered)
+        }
+        HubError::HostOnline(_) => coded(409, "host_online"),
+        HubError::KeyExists(_) => coded(409, "join_key_exists"),
+        HubError::UnknownKey(_) => coded(404, "join_key_not_found"),
+        HubError::Session(error) => of_session(error, area),
+        HubError::KeyRefused | HubError::SameIdentity | HubError::LinkLingers | HubError::Malformed(_) => {
+            coded(502, "bad_host")
+        }
     }
 }
 
@@ -308,6 +338,7 @@ fn of_token(error: TokenError) -> Problem {
 fn of_storage(error: &StorageError) -> Problem {
     match error {
         StorageError::Damaged(_) => coded(500, "session_damaged"),
+        StorageError::DatabaseUnavailable(_) => coded(503, "database_unavailable"),
         _ => coded(507, "state_unavailable"),
     }
 }

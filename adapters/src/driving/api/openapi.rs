@@ -7,15 +7,15 @@ use schemars::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Area, Catalog, Entry, Nothing, Operation, WORKSPACE_ID};
+use super::{Area, Entry, Nothing, Operation, WORKSPACE_ID};
 
-pub(super) fn document(catalog: &Catalog, base_path: &str) -> Value {
+pub(super) fn document<'a>(entries: impl Iterator<Item = &'a Entry>, base_path: &str) -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut inputs = settings.clone().with(|settings| settings.inline_subschemas = true).into_generator();
     let mut replies = settings.for_serialize().into_generator();
     let mut paths = json!({});
-    for entry in &catalog.entries {
+    for entry in entries {
         let Operation { method, path, .. } = entry.operation;
         let (method, described) = (method.to_ascii_lowercase(), describe(entry, &mut inputs, &mut replies));
         if let Some(qualified) = entry.operation.qualified_path() {

@@ -1,8 +1,10 @@
 use std::{path::Path, sync::Arc};
 
-use acpd_core::{access::Access, daemon::Workspaces, session::AcpSessionBridge, workspace::DaemonWorkspaceService};
+use acpd_core::{
+    access::Access, daemon::Workspaces, hub::Hub, session::AcpSessionBridge, workspace::DaemonWorkspaceService,
+};
 
-use crate::driving::metrics::Metrics;
+use crate::driving::{links::Links, metrics::Metrics};
 
 /// What the transports serve.
 #[non_exhaustive]
@@ -14,6 +16,14 @@ pub struct DaemonServices {
     pub is_in_background: bool,
     /// Its agents are confined.
     pub has_sandbox: bool,
+    /// With it, this is a hub, and `workspaces` has none.
+    #[doc(hidden)]
+    pub hub: Option<HubServices>,
+}
+
+pub struct HubServices {
+    pub hub: Hub,
+    pub links: Arc<Links>,
 }
 
 /// The same, for a daemon with one workspace.
@@ -28,7 +38,7 @@ pub struct Services {
 
 impl DaemonServices {
     pub fn new(workspaces: Workspaces, access: Access, metrics: Arc<Metrics>) -> Self {
-        Self { workspaces, access, metrics, is_in_background: false, has_sandbox: false }
+        Self { workspaces, access, metrics, is_in_background: false, has_sandbox: false, hub: None }
     }
 }
 

@@ -2,15 +2,12 @@
 
 use std::time::Duration;
 
-use acpd_core::{
-    daemon::Site,
-    session::{Delivery, ItemTail, Notice, Signal, Subscriber, Subscription},
-};
+use acpd_core::session::{Delivery, ItemTail, Notice, Signal, Subscriber, Subscription};
 use acpd_ports::{RawJson, RawObject, SessionId};
 use futures_util::{FutureExt, StreamExt, stream, stream::BoxStream};
 use tokio::time::sleep;
 
-use crate::driving::render;
+use crate::driving::{api::Source, render};
 
 /// Between two messages. A changed entry is sent whole, so a large one is sent less often.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -18,7 +15,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const PAUSE_FOR_A_BYTE: Duration = Duration::from_micros(5);
 
 struct Pusher {
-    site: Site,
+    source: Source,
     session: SessionId,
     tail: ItemTail,
     /// It tells when to look again, and keeps the session from going idle.
@@ -28,7 +25,7 @@ struct Pusher {
 }
 
 /// Each message is `{entries, lastEventId}`, `{notice}`, or as the last one `{restart}` or `{error}`.
-pub(super) fn changes(site: Site, session: SessionId, tail: ItemTail) -> BoxStream<'static, String> {
+pub(super) fn changes(source: Source, session: SessionId, tail: ItemTail) -> BoxStream<'static, String> {
     let next = async |pusher: Option<Pusher>| {
         let mut pusher = pusher?;
         Some(match pusher.next().await {
@@ -36,7 +33,7 @@ pub(super) fn changes(site: Site, session: SessionId, tail: ItemTail) -> BoxStre
             Err(last) => (RawJson::of(&last).into(), None),
         })
     };
-    stream::unfold(Some(Pusher { site, session, tail, subscription: None, pause: None }), next).boxed()
+    stream::unfold(Some(Pusher { source, session, tail, subscription: None, pause: None }), next).boxed()
 }
 
 impl Pusher {
@@ -65,7 +62,7 @@ impl Pusher {
             return None;
         }
         let Some(subscription) = &mut self.subscription else {
-            self.subscription = self.site.bridge.subscribe(&self.session, Subscriber::Stream).await.ok();
+            self.subscription = self.source.subscribe(&self.session, Subscriber::Stream).await.ok();
             if self.subscription.is_none() && self.pause.is_some() {
                 sleep(LONGEST_PAUSE).await;
             }

@@ -4,19 +4,14 @@
 
 use std::time::Duration;
 
-use acpd_core::{
-    daemon::{Need, View},
-    session::{Delivery, Signal, Subscriber, Subscription},
-};
-use acpd_ports::{RawJson, RawObject, SessionId};
+use acpd_core::session::{Delivery, Signal, Subscriber, Subscription};
+use acpd_ports::{RawJson, SessionId};
 use futures_util::{SinkExt, StreamExt, stream, stream::BoxStream};
 use serde::Deserialize;
-use tokio::{
-    sync::watch,
-    time::{sleep, timeout},
-};
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Message, protocol::frame::coding::CloseCode};
 
+use super::{conversation, lists};
 use crate::driving::{
     api::{Area, Failure, Visitor, from_pairs},
     wire::{
@@ -28,9 +23,6 @@ use crate::driving::{
 pub(crate) const LIVE: &str = "/console/live";
 /// An empty message is sent after this much silence, so that the page notices a lost connection.
 const HEARTBEAT: Duration = Duration::from_secs(2);
-/// Between two lists, however often the sessions change.
-const LIST_PAUSE: Duration = Duration::from_millis(100);
-const MAX_CLOSED_SESSIONS: usize = 200;
 
 #[derive(Deserialize)]
 struct Topic {
@@ -46,7 +38,7 @@ struct Topic {
 pub(crate) async fn live(request: Request, peer: Peer, visitor: Visitor) -> Response {
     let query: Vec<_> =
         form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned().collect();
-    match follow(&visitor, &query).await {
+    match follow(visitor.clone(), &query).await {
         Err(failure) => reply::problem(Problem::of(failure, Area::Session)),
         Ok(messages) => websocket::accept(request, peer, async move |mut socket, peer| {
             let _in_use = peer.place.begin_use();
@@ -56,21 +48,19 @@ pub(crate) async fn live(request: Request, peer: Peer, visitor: Visitor) -> Resp
     }
 }
 
-async fn follow(visitor: &Visitor, query: &[(String, String)]) -> Result<BoxStream<'static, String>, Failure> {
+async fn follow(mut visitor: Visitor, query: &[(String, String)]) -> Result<BoxStream<'static, String>, Failure> {
     let Topic { session, conversation, workspace, after, epoch } = from_pairs(query)?;
-    let view = match workspace {
-        Some(selector) => visitor.view.only(&visitor.view.id_of(&selector).await?),
-        None => visitor.view.clone(),
-    };
-    let Some(session) = session.map(SessionId::from) else {
-        return Ok(lists(view, visitor.daemon.workspaces.changes()));
-    };
-    let site = view.site_of(&session, None, Need::Journal).await?;
-    if conversation == Some(true) {
-        let tail = site.bridge.item_tail(&session, epoch.unwrap_or_default().into(), after.unwrap_or(0)).await?;
-        return Ok(super::conversation::changes(site, session, tail));
+    if let Some(selector) = workspace {
+        visitor.narrow(&selector).await?;
     }
-    let mut subscription = site.bridge.subscribe(&session, Subscriber::Stream).await?;
+    let Some(session) = session.map(SessionId::from) else { return Ok(lists::of(visitor)) };
+    let source = visitor.source_of(&session).await?;
+    if conversation == Some(true) {
+        let tail =
+            source.archive(&session).await?.item_tail(epoch.unwrap_or_default().into(), after.unwrap_or(0)).await?;
+        return Ok(conversation::changes(source, session, tail));
+    }
+    let mut subscription = source.subscribe(&session, Subscriber::Stream).await?;
     subscription.resume(after.unwrap_or(0), epoch.as_deref());
     let next = async |mut subscription: Subscription| {
         let lines = match subscription.next().await? {
@@ -81,36 +71,6 @@ async fn follow(visitor: &Visitor, query: &[(String, String)]) -> Result<BoxStre
         Some((lines, subscription))
     };
     Ok(stream::unfold(subscription, next).boxed())
-}
-
-struct Lists {
-    view: View,
-    changes: watch::Receiver<()>,
-    /// A list is not sent twice, which would tell of a change in a workspace outside the view.
-    last: String,
-}
-
-fn lists(view: View, mut changes: watch::Receiver<()>) -> BoxStream<'static, String> {
-    changes.mark_changed();
-    stream::unfold(Lists { view, changes, last: String::new() }, Lists::next).boxed()
-}
-
-impl Lists {
-    async fn next(mut self) -> Option<(String, Self)> {
-        loop {
-            if !self.last.is_empty() {
-                sleep(LIST_PAUSE).await;
-            }
-            self.changes.changed().await.ok()?;
-            let sessions = self.view.recent_sessions(MAX_CLOSED_SESSIONS).await;
-            let list = RawObject::default().with("sessions", &sessions).with("workspaces", &self.view.workspaces());
-            let list = String::from(RawJson::of(&list));
-            if list != self.last {
-                self.last.clone_from(&list);
-                return Some((list, self));
-            }
-        }
-    }
 }
 
 async fn push(socket: &mut Socket, mut messages: BoxStream<'static, String>) {

@@ -1,6 +1,7 @@
 //! The web console: its files, which are part of the binary, and the socket that keeps it up to date.
 
 mod conversation;
+mod lists;
 mod live;
 
 use hyper::StatusCode;

@@ -1,18 +1,18 @@
 //! Takes a request past the guards, to REST, `/acp` or the console.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{borrow::Cow, net::SocketAddr, sync::Arc};
 
-use acpd_core::access::Principal;
+use acpd_core::access::{Principal, TokenError};
 use acpd_ports::Role;
 use hyper::{Method, StatusCode, body::Body};
 
 use super::guards::{self, Guards};
 use crate::driving::{
     acp::Acp,
-    api::{DaemonServices, Visitor},
-    console,
+    api::{Area, DaemonServices, HubServices, Visitor},
+    console, links,
     rest::Rest,
-    wire::{HttpOptions, Peer, Problem, Request, Response, body, reply},
+    wire::{HttpOptions, Peer, Problem, Request, Response, body, link, reply},
 };
 
 const ACP: &str = "/acp";
@@ -33,10 +33,10 @@ impl Router {
         let (daemon, options) = (Arc::new(services), Arc::new(options));
         Self {
             guards: Guards::new(address, options.clone()),
+            rest: Rest::new(daemon.hub.is_some()),
             daemon,
             options,
             acp: Arc::new(Acp::new()),
-            rest: Rest::new(),
         }
     }
 
@@ -76,7 +76,28 @@ impl Router {
             }
             return self.rest.answer(request, LOGIN, self.visitor(Principal::anonymous(Role::Watch))).await;
         }
-        let Some(principal) = self.daemon.access.authenticate(guards::token(&request).as_deref()) else {
+        let token = guards::token(&request).map(Cow::into_owned);
+        match (&self.daemon.hub, path) {
+            (Some(HubServices { hub, links }), Some(link::DOOR)) => {
+                return (
+                    link::DOOR,
+                    Box::pin(links::admit(hub, links, request, &token.unwrap_or_default(), peer)).await,
+                );
+            }
+            (Some(HubServices { links, .. }), Some(links::RELAY)) => {
+                let in_use = peer.place.begin_use();
+                return (links::RELAY, reply::holding(Box::pin(links::relay(links, request)).await, in_use));
+            }
+            _ => {}
+        }
+        let admitted = match self.daemon.access.admit(token.as_deref()).await {
+            Ok(admitted) => admitted,
+            Err(error) => {
+                let problem = Problem::of(TokenError::from(error).into(), Area::Daemon);
+                return ("refused", body::refuse(request, reply::problem(problem)));
+            }
+        };
+        let Some(principal) = admitted else {
             if let Some(health @ "/health") = path.filter(|_| self.guards.is_loopback() && !self.options.require_auth) {
                 return self.rest.answer(request, health, self.visitor(Principal::anonymous(Role::Watch))).await;
             }

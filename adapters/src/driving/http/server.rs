@@ -28,6 +28,7 @@ use tokio::{
 use super::router::Router;
 use crate::driving::{
     api::{DaemonServices, Services},
+    uplink::Uplink,
     wire::{HttpOptions, Peer, Request, places::Places},
 };
 
@@ -61,6 +62,7 @@ enum Stream {
 pub struct HttpServer {
     listener: Listener,
     router: Arc<Router>,
+    uplink: Option<Uplink>,
 }
 
 impl HttpServer {
@@ -70,13 +72,19 @@ impl HttpServer {
 
     pub fn for_daemon(listener: TcpListener, services: DaemonServices, options: HttpOptions) -> io::Result<Self> {
         let router = Arc::new(Router::new(services, options, listener.local_addr()?));
-        Ok(Self { router, listener: Listener::Tcp(listener) })
+        Ok(Self { router, listener: Listener::Tcp(listener), uplink: None })
     }
 
     /// With no port. Its clients name it `http://localhost`.
     pub fn on_socket(listener: UnixListener, services: DaemonServices, options: HttpOptions) -> Self {
         let router = Arc::new(Router::new(services, options, (Ipv4Addr::LOCALHOST, 80).into()));
-        Self { router, listener: Listener::Unix(listener) }
+        Self { router, listener: Listener::Unix(listener), uplink: None }
+    }
+
+    /// Also serves a hub's clients, for as long as it runs.
+    #[doc(hidden)]
+    pub fn joining(self, uplink: Uplink) -> Self {
+        Self { uplink: Some(uplink), ..self }
     }
 
     /// Serves until `stop` resolves, then gives open connections a moment to end.
@@ -101,7 +109,15 @@ impl HttpServer {
                 }
             }
         };
-        tokio::select! { () = stop => {}, () = accept_all => {}, () = self.router.daemon.metrics.watch_lag() => {} }
+        let Router { daemon, options, .. } = &*self.router;
+        let keep_in_touch = async {
+            match (self.uplink, &daemon.hub) {
+                (Some(uplink), _) => Box::pin(uplink.run(daemon.clone(), options)).await,
+                (None, Some(services)) => Box::pin(services.hub.follow_tokens(&daemon.access)).await,
+                (None, None) => std::future::pending().await,
+            }
+        };
+        tokio::select! { () = stop => {}, () = accept_all => {}, () = keep_in_touch => {}, () = daemon.metrics.watch_lag() => {} }
         drop(self.listener);
         closing.send_replace(true);
         self.router.acp.end_http_connections();

@@ -1,6 +1,7 @@
 //! The parts of HTTP that all transports use.
 
 pub(crate) mod body;
+pub(crate) mod link;
 mod options;
 mod peer;
 pub(crate) mod places;
@@ -8,6 +9,7 @@ mod problem;
 pub(crate) mod reply;
 pub(crate) mod sse;
 mod tls;
+pub(crate) mod tunnel;
 pub(crate) mod websocket;
 
 use acpd_ports::ClientId;

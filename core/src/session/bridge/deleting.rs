@@ -158,6 +158,7 @@ impl AcpSessionBridge {
         }
         journal.delete(id, &agents_id).await?;
         self.0.announce_change();
+        self.0.note_for_hub(id);
         if let Some(keeper) = keeper {
             keeper.delete_session(&agents_id).await;
         }

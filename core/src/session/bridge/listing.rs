@@ -41,6 +41,16 @@ pub struct SessionPage {
     pub next_cursor: Option<String>,
 }
 
+impl ListRequest {
+    /// The query for one more than the page has, and the page's size.
+    pub(crate) fn query(self) -> Result<(SessionQuery, usize)> {
+        let size = self.size.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE) as usize;
+        let mut query = SessionQuery::first(size + 1);
+        (query.after, query.source) = (self.cursor.as_deref().map(parse_cursor).transpose()?, self.source);
+        Ok((query, size))
+    }
+}
+
 impl AcpSessionBridge {
     /// Live sessions and closed ones that were ever prompted, the most recently active first.
     pub async fn own_sessions(&self) -> Result<Vec<SessionSummary>> {
@@ -58,10 +68,8 @@ impl AcpSessionBridge {
         self.list_with(ListRequest { size, cursor: cursor.map(str::to_owned), source: None }).await
     }
 
-    pub async fn list_with(&self, ListRequest { size, cursor, source }: ListRequest) -> Result<SessionPage> {
-        let size = size.unwrap_or(DEFAULT_PAGE).clamp(1, MAX_PAGE) as usize;
-        let mut query = SessionQuery::first(size + 1);
-        (query.after, query.source) = (cursor.as_deref().map(parse_cursor).transpose()?, source);
+    pub async fn list_with(&self, request: ListRequest) -> Result<SessionPage> {
+        let (query, size) = request.query()?;
         let mut sessions = self.own_page(&query).await?;
         let agents_own = self.agents_own_sessions(sessions.get(size).map(SessionSummary::active_at)).await?;
         for summary in agents_own.into_iter().map(|(agent, session)| self.agents_summary(agent, session)) {

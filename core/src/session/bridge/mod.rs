@@ -13,6 +13,7 @@ mod prompts;
 mod reading;
 mod recovery;
 mod searching;
+mod shipping;
 mod steering;
 mod stored;
 mod subject;
@@ -55,6 +56,7 @@ use crate::{
     Gate,
     digest::workspace_id,
     locks::{KeyedLock, lock},
+    unshipped::Unshipped,
 };
 
 type Result<T> = std::result::Result<T, SessionError>;
@@ -76,6 +78,7 @@ pub(crate) struct Surroundings {
     pub neighbours: Neighbours,
     pub roots: Roots,
     pub changes: watch::Sender<()>,
+    pub unshipped: Option<Arc<Unshipped>>,
 }
 
 impl AcpSessionBridge {
@@ -97,13 +100,24 @@ impl AcpSessionBridge {
             neighbours: Neighbours::new(None),
             roots: Roots::new(workspace.clone(), None, None),
             changes: watch::Sender::new(()),
+            unshipped: None,
         };
         Self::among(surroundings, ports, gate, workspace)
     }
 
     pub(crate) fn among(surroundings: Surroundings, ports: SessionPorts, gate: Gate, workspace: Arc<Path>) -> Self {
-        let Surroundings { agents, default_modes, kept_agents, followers, limits, rules, neighbours, roots, changes } =
-            surroundings;
+        let Surroundings {
+            agents,
+            default_modes,
+            kept_agents,
+            followers,
+            limits,
+            rules,
+            neighbours,
+            roots,
+            changes,
+            unshipped,
+        } = surroundings;
         let shared = Shared {
             agents: AgentPool::new(agents, ports.telemetry.clone(), workspace.clone(), limits.clone()),
             workspace_id: workspace_id(&workspace),
@@ -123,6 +137,7 @@ impl AcpSessionBridge {
             opening: KeyedLock::new(),
             sharing: KeyedLock::new(),
             changes,
+            unshipped,
             large_readers: Arc::new(Semaphore::new(LARGE_READERS)),
             ending: OnceLock::new(),
         };

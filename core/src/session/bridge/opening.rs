@@ -202,12 +202,15 @@ impl AcpSessionBridge {
         }
         let opened = self.host().open_new(&params).await.map_err(|error| refusal_to_open(error, wanted.as_ref()))?;
         let agents_id = SessionId::from(opened.lease.held.id.as_str());
+        // On a hub, an id must differ from those that the agents of other machines hand out.
+        let is_usable =
+            is_presentable(&agents_id) && (self.0.unshipped.is_none() || parse_uuid(agents_id.as_str()).is_ok());
         // No waiting here: the agent's output may be held up until this session takes it.
         let guard =
             self.0.neighbours.naming.try_lock(agents_id.clone()).zip(self.0.opening.try_lock(agents_id.clone()));
         let id = match wanted {
             Some(id) => id,
-            None if guard.is_some() && is_presentable(&agents_id) && !self.is_taken(&agents_id).await? => agents_id,
+            None if guard.is_some() && is_usable && !self.is_taken(&agents_id).await? => agents_id,
             None => self.0.ports.ids.uuid().into(),
         };
         let agent_result = Some(opened.opening.result.clone());

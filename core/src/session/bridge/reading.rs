@@ -8,6 +8,7 @@ use super::{AcpSessionBridge, Result};
 use crate::session::{
     AgentState, Notice, SessionSummary, Standing, Subscriber, Subscription,
     agent::{Extra, Held},
+    feed::FeedTail,
     machine::Session,
 };
 
@@ -55,7 +56,7 @@ impl AcpSessionBridge {
         // The session counts events that a full disk has yet to take.
         let last_event_id = last_event_id.min(handle.feed.head());
         let began = Standing { session: id.clone(), epoch, last_event_id, waiting };
-        Subscription::new(handle.feed, self.0.ports.journal.clone(), kind, began)
+        Ok(Subscription::of_feed(FeedTail::new(handle.feed, self.history(id, u64::MAX), kind, last_event_id)?, began))
     }
 
     pub async fn status(&self, id: &SessionId) -> Result<SessionSummary> {

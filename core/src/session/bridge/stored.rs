@@ -1,48 +1,29 @@
 //! Reading a session's history. It need not be live.
 
-use acpd_ports::{AgentError, Epoch, PromptId, RawJson, RawObject, SessionId, StoredSession};
+use acpd_ports::{AgentError, PromptId, RawJson, RawObject, SessionId, StoredSession};
 
 use super::{AcpSessionBridge, Result};
 use crate::session::{
-    Conversation, ConversationHeading, ItemPage, ItemReader, ItemTail, SessionError, Snapshot, TranscriptPage,
-    TranscriptRequest, TurnStatus,
+    Archive, Conversation, ConversationHeading, ItemReader, SessionError, Snapshot, TranscriptPage, TranscriptRequest,
+    TurnStatus,
     history::{self, History, Source},
 };
 
 impl AcpSessionBridge {
+    #[doc(hidden)]
+    pub async fn archive(&self, id: &SessionId) -> Result<Archive> {
+        self.find_archive(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))
+    }
+
     /// The latest compacted events up to `last_event_id`, or up to the last one.
     pub async fn snapshot(&self, id: &SessionId, last_event_id: Option<u64>) -> Result<Snapshot> {
-        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
-        let history = self.history(id, last_event_id.unwrap_or(u64::MAX).min(stored.last_event_id));
-        Ok(history.snapshot(stored.record.epoch, self.0.limits.snapshot_bytes, self.turns_begun(id).await?).await?)
-    }
-
-    /// The last items that began before that event, or the last of all.
-    pub async fn item_page(&self, id: &SessionId, before: Option<u64>) -> Result<ItemPage> {
-        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
-        Ok(self.history(id, stored.last_event_id).item_page(stored.record.epoch, before.unwrap_or(u64::MAX)).await?)
-    }
-
-    /// Goes on from a page's epoch and last event.
-    pub async fn item_tail(&self, id: &SessionId, epoch: Epoch, seen: u64) -> Result<ItemTail> {
-        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
-        Ok(self.history(id, stored.last_event_id).item_tail(epoch, seen).await?)
-    }
-
-    /// The ACP update that an event holds.
-    pub async fn update_at(&self, id: &SessionId, event: u64) -> Result<RawObject> {
-        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
-        let none = SessionError::Invalid { field: "eventId", expected: "the id of a session_update" };
-        if !(1..=stored.last_event_id).contains(&event) {
-            return Err(none);
-        }
-        self.history(id, event).update_at(event).await?.ok_or(none)
+        self.archive(id).await?.snapshot(last_event_id).await
     }
 
     pub async fn transcript(&self, id: &SessionId, request: TranscriptRequest) -> Result<TranscriptPage> {
         request.check()?;
-        match self.prompted(id).await? {
-            Some(stored) => self.history(id, stored.last_event_id).transcript(&stored.record, request).await,
+        match self.find_archive(id).await? {
+            Some(archive) => archive.transcript(request).await,
             None => self.agents_transcript(id, request).await,
         }
     }
@@ -53,27 +34,23 @@ impl AcpSessionBridge {
     }
 
     pub async fn read_conversation(&self, id: &SessionId) -> Result<ItemReader> {
-        let now = self.0.ports.clock.now();
-        let mut heading = ConversationHeading {
+        if let Some(archive) = self.find_archive(id).await? {
+            return archive.read_conversation();
+        }
+        let mut whole = self.agents_transcript(id, TranscriptRequest::default()).await?;
+        while let Some(cursor) = whole.next_cursor.take().filter(|_| whole.has_more) {
+            let mut page = self.agents_transcript(id, TranscriptRequest::after(cursor)).await?;
+            whole.events.append(&mut page.events);
+            (whole.next_cursor, whole.has_more) = (page.next_cursor, page.has_more);
+        }
+        let heading = ConversationHeading {
             session_id: id.clone(),
             title: None,
             cwd: self.workspace_text(),
-            start_time: now,
-            export_time: now,
+            start_time: whole.start_time,
+            export_time: self.0.ports.clock.now(),
         };
-        let source = if let Some(StoredSession { record, last_event_id, .. }) = self.prompted(id).await? {
-            (heading.start_time, heading.title) = (record.created_at, record.display_name);
-            Source::Journal { history: self.history(id, last_event_id), read: 0, turns: self.turns_begun(id).await? }
-        } else {
-            let mut whole = self.agents_transcript(id, TranscriptRequest::default()).await?;
-            while let Some(cursor) = whole.next_cursor.take().filter(|_| whole.has_more) {
-                let mut page = self.agents_transcript(id, TranscriptRequest::after(cursor)).await?;
-                whole.events.append(&mut page.events);
-                (whole.next_cursor, whole.has_more) = (page.next_cursor, page.has_more);
-            }
-            heading.start_time = whole.start_time;
-            Source::of_transcript(whole.events, whole.last_updated)
-        };
+        let source = Source::of_transcript(whole.events, whole.last_updated);
         Ok(ItemReader::new(heading, source, self.0.large_readers.clone()))
     }
 
@@ -85,8 +62,7 @@ impl AcpSessionBridge {
             Ok(None) | Err(SessionError::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
-        let stored = self.stored(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
-        match (self.history(id, stored.last_event_id).ended_turn(prompt.clone()).await?, prompt) {
+        match (self.archive(id).await?.ended_turn(prompt.clone()).await?, prompt) {
             (Some(ended), _) => Ok(ended),
             (None, Some(prompt)) => Err(SessionError::PromptNotFound(prompt)),
             (None, None) => Ok(TurnStatus::idle(id.clone())),
@@ -115,12 +91,20 @@ impl AcpSessionBridge {
         }
     }
 
-    /// `None` if the journal lacks the session. One that has had no prompt has no history to find.
-    async fn prompted(&self, id: &SessionId) -> Result<Option<StoredSession>> {
-        match self.stored(id).await? {
-            Some(stored) if stored.record.first_prompt.is_none() => Err(SessionError::NotFound(id.clone())),
-            stored => Ok(stored),
-        }
+    async fn find_archive(&self, id: &SessionId) -> Result<Option<Archive>> {
+        let Some(StoredSession { record, last_event_id, .. }) = self.stored(id).await? else { return Ok(None) };
+        let journal = self.0.ports.journal.clone();
+        Ok(Some(Archive {
+            turns_begun: journal.details(id).await?.and_then(|details| details.turns_begun),
+            journal,
+            session: id.clone(),
+            record,
+            last_event_id,
+            cwd: self.workspace_text(),
+            now: self.0.ports.clock.now(),
+            snapshot_bytes: self.0.limits.snapshot_bytes,
+            large_readers: self.0.large_readers.clone(),
+        }))
     }
 
     /// The stored session, after a live one has settled what a crash left open.
@@ -130,9 +114,5 @@ impl AcpSessionBridge {
             drop(handle.run(|_| Ok(())).await);
         }
         Ok(self.0.ports.journal.session(id).await?)
-    }
-
-    async fn turns_begun(&self, id: &SessionId) -> Result<Option<u64>> {
-        Ok(self.0.ports.journal.details(id).await?.and_then(|details| details.turns_begun))
     }
 }

@@ -244,6 +244,10 @@ impl Driver {
         let events = commit.events.iter().map(|batch| batch.last_id() + 1 - batch.first_id()).sum();
         self.shared.ports.telemetry.journal_committed(events);
         self.feed.publish(commit.events);
+        self.shared.note_for_hub(self.session.id());
+        if !commit.decisions.is_empty() {
+            self.shared.note_trail_for_hub();
+        }
         if commit.record.is_some() {
             self.shared.announce_change();
             self.shared.followers.note_change(self.session.id());

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// So many readers may hold more than [`LARGE_BYTES`] at once. That bounds the memory of all exports together.
-pub(in crate::session) const LARGE_READERS: usize = 2;
+pub(crate) const LARGE_READERS: usize = 2;
 const LARGE_BYTES: usize = 1 << 20;
 /// What one call reads, unless no item is settled by then.
 const SLICE_BYTES: usize = 64 << 10;

@@ -11,8 +11,9 @@ mod turns;
 mod walk;
 
 pub use conversation::{Conversation, Message, MessageBody, TextMessage, TextPart};
+pub(crate) use items::LARGE_READERS;
+pub(super) use items::Source;
 pub use items::{ConversationHeading, ItemReader};
-pub(super) use items::{LARGE_READERS, Source};
 pub use pages::{ItemPage, ItemTail};
 pub use snapshot::Snapshot;
 pub(super) use transcript::BAD_CURSOR;

@@ -292,6 +292,11 @@ impl Session {
     }
 
     /// The open prompts and requests are stored in the record, so a change of them needs this too.
+    /// Tells every client that the events which it has may not be this session's.
+    pub(in crate::session) fn renumber(&mut self, epoch: acpd_ports::Epoch) {
+        self.record_mut().epoch = epoch;
+    }
+
     fn mark_record_changed(&mut self) {
         self.durable.record_changes += 1;
     }

@@ -1,8 +1,8 @@
 //! What a session shows of itself.
 
 use acpd_ports::{
-    AgentName, ClientId, PromptId, RawJson, RawObject, RequestId, SessionDetails, SessionId, SessionRecord, Timestamp,
-    TurnError, WorkspaceId, Worktree,
+    AgentName, ClientId, HostId, PromptId, RawJson, RawObject, RequestId, SessionDetails, SessionId, SessionRecord,
+    Timestamp, TurnError, WorkspaceId, Worktree,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,14 @@ pub struct SessionSummary {
     /// Why the session cannot be read. It can still be deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// On a hub, the name of its host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_id: Option<HostId>,
+    /// On a hub, whether it can be reached. If not, the rest is as it was last known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub online: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -110,7 +118,7 @@ pub(in crate::session) struct OpenTurn {
 }
 
 /// An open request, with the `data` of its event.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WaitingRequest {
     pub id: RequestId,
     pub event_id: u64,
@@ -142,6 +150,9 @@ impl SessionSummary {
             agent: None,
             worktree: None,
             error: None,
+            host: None,
+            host_id: None,
+            online: None,
         }
     }
 
@@ -165,7 +176,7 @@ impl SessionSummary {
     }
 
     /// In a list, a session with no name goes by the start of its first prompt.
-    pub(in crate::session) fn for_list(self) -> Self {
+    pub(crate) fn for_list(self) -> Self {
         Self { display_name: self.display_name.or_else(|| self.first_prompt.clone()), ..self }
     }
 

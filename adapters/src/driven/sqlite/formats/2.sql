@@ -13,6 +13,7 @@ CREATE INDEX sessions_by_source ON sessions (source_kind, active_at DESC, id) WH
 
 CREATE TABLE claims (seq INTEGER PRIMARY KEY, agent_session TEXT NOT NULL, session TEXT NOT NULL, agent TEXT);
 CREATE INDEX claims_by_agent_session ON claims (agent_session);
+CREATE INDEX claims_by_session ON claims (session);
 INSERT INTO claims (agent_session, session)
   SELECT record ->> 'agentSession', id FROM sessions
   WHERE iif(json_valid(record), record ->> 'agentSession' IS NOT NULL, FALSE) ORDER BY key;

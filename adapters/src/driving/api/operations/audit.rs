@@ -8,6 +8,7 @@ pub(super) fn declare(catalog: &mut Catalog) {
     let reading =
         Operation::new("GET /workspace/audit", "audit", Read, "The audit trail, oldest first").area(Area::Status);
     catalog.add(reading.needs(Need::Journal).rpc("_acpd/workspace/audit"), audit);
+    catalog.on_hub(audit_copy);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,7 +82,17 @@ impl Entry {
 }
 
 async fn audit(call: Call, page: AuditPage, _: Nothing) -> Reply<AuditEntries> {
-    let view = page.include.map_or(AuditView::Changes, |Include::Permissions| AuditView::ChangesAndPermissions);
-    let entries = call.site.workspace.detailed_audit(call.context(), view, page.after, page.limit).await?;
+    let entries = call.site.workspace.detailed_audit(call.context(), page.view(), page.after, page.limit).await?;
     ok(AuditEntries { entries: entries.into_iter().map(Entry::of).collect() })
+}
+
+async fn audit_copy(call: HubCall, page: AuditPage, _: Nothing) -> Reply<AuditEntries> {
+    let entries = call.view.audit(page.view(), page.after, page.limit).await?;
+    ok(AuditEntries { entries: entries.into_iter().map(Entry::of).collect() })
+}
+
+impl AuditPage {
+    fn view(&self) -> AuditView {
+        self.include.as_ref().map_or(AuditView::Changes, |Include::Permissions| AuditView::ChangesAndPermissions)
+    }
 }

@@ -63,8 +63,20 @@ async fn turn_changes(call: Call, OfTurn { session_id, prompt_id, path }: OfTurn
     ok_large(call.site.bridge.turn_changes(&session_id, &prompt_id, path).await?).await
 }
 
-async fn snapshots(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<RewindPoints> {
-    ok(call.site.bridge.rewind_points(&session_id).await?)
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Snapshots {
+    session_id: SessionId,
+    /// Also gives what each turn alone has changed.
+    turn_stats: Option<bool>,
+}
+
+async fn snapshots(call: Call, Snapshots { session_id, turn_stats }: Snapshots, _: Nothing) -> Reply<RewindPoints> {
+    let mut points = call.site.bridge.rewind_points(&session_id).await?;
+    if turn_stats != Some(true) {
+        points.snapshots.iter_mut().for_each(|point| point.turn_stats = None);
+    }
+    ok(points)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ use super::*;
 use crate::driving::render;
 
 pub(super) fn declare(catalog: &mut Catalog) {
-    let post = |route, id, summary| Operation::new(route, id, Read, summary).area(Area::Daemon);
+    let post = |route, id, summary| Operation::new(route, id, Read, summary).of_server();
     catalog.add(post("POST /render/markdown", "renderMarkdown", "Markdown as sanitised HTML"), markdown);
     catalog.add(post("POST /render/diff", "renderDiff", "The difference of two texts"), diff);
 }

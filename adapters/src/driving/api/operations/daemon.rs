@@ -2,7 +2,7 @@
 
 use acpd_core::{
     daemon::{AgentEntry, WorkspaceEntry},
-    session::{AgentInfo, SessionLimits},
+    session::{AgentInfo, SessionError, SessionLimits},
     workspace::MAX_UPLOAD_BYTES,
 };
 use acpd_ports::{RawObject, Role, TokenName};
@@ -27,14 +27,30 @@ const WORKSPACE_FEATURES: &str = "multi_workspace_sessions dynamic_workspace_reg
     session_worktree_persistence_v1 session_rewind";
 
 pub(super) fn declare(catalog: &mut Catalog) {
-    let get = |route, id, summary| Operation::new(route, id, Read, summary).area(Area::Daemon);
+    let get = |route, id, summary| Operation::new(route, id, Read, summary).of_server();
     catalog.add(get("GET /health", "health", "Whether the daemon is up"), health);
+    catalog.on_hub(hub_health);
     catalog.add(get("GET /capabilities", "capabilities", "The features and limits of this daemon"), capabilities);
+    catalog.on_hub(hub_capabilities);
     catalog.add(get("GET /daemon", "about", "The version, the workspaces' load and the caller's role"), about);
-    catalog.add(get("GET /agents", "listAcpAgents", "The agents that sessions can have"), agents);
-    let figures = Operation::new("GET /metrics", "metrics", Monitor, "Figures for Prometheus").area(Area::Daemon);
+    catalog.on_hub(about_hub);
+    catalog.add(get("GET /agents", "listAcpAgents", "The agents that sessions can have").about(Subject::Named), agents);
+    let figures = Operation::new("GET /metrics", "metrics", Monitor, "Figures for Prometheus").of_server();
     catalog.add(figures.media(&[Metrics::CONTENT_TYPE]), metrics);
     catalog.add(get("GET /openapi.json", "openApi", "This document"), open_api);
+}
+
+/// A reply about the whole daemon.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Workspace{T}")]
+struct Overall<T> {
+    v: u8,
+    /// That of the primary workspace. A hub has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workspace_cwd: Option<String>,
+    #[serde(flatten)]
+    value: T,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -73,6 +89,11 @@ async fn health(call: DaemonCall, Depth { deep }: Depth, _: Nothing) -> Reply<He
     ok(Health { status: "ok", load })
 }
 
+async fn hub_health(call: HubCall, _: Nothing, _: Nothing) -> Reply<Health> {
+    call.view.hub().check_store().await.map_err(SessionError::from)?;
+    ok(Health { status: "ok", load: None })
+}
+
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Capabilities {
@@ -96,16 +117,28 @@ struct Limits {
     max_workspace_file_upload_bytes: usize,
 }
 
-async fn capabilities(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Versioned<Capabilities>> {
+async fn capabilities(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Overall<Capabilities>> {
+    of_primary(&call, own_capabilities(&call).await)
+}
+
+/// Each host has limits of its own on sessions and prompts.
+async fn hub_capabilities(HubCall { view, call, .. }: HubCall, _: Nothing, _: Nothing) -> Reply<Overall<Capabilities>> {
+    let mut value = Capabilities { workspaces: view.workspaces().await?, ..own_capabilities(&call).await };
+    value.features.extend(WORKSPACE_FEATURES.split_whitespace().chain(["hub"]));
+    (value.limits.max_sessions_per_workspace, value.limits.max_pending_prompts_per_session) = (None, None);
+    ok_large(Overall { v: 1, workspace_cwd: None, value }).await
+}
+
+async fn own_capabilities(call: &DaemonCall) -> Capabilities {
     let (workspaces, options) = (&call.visitor.daemon.workspaces, &call.visitor.options);
     let limits = workspaces.limits();
     let optional = [
-        ("session_recap", running_agent(&call).await.is_some_and(|agent| agent.is_qwen())),
+        ("session_recap", running_agent(call).await.is_some_and(|agent| agent.is_qwen())),
         ("require_auth", options.require_auth),
         ("allow_origin", !options.allowed_origins.is_empty()),
         ("prompt_absolute_deadline", limits.prompt_deadline.is_some()),
     ];
-    let capabilities = Capabilities {
+    Capabilities {
         protocol_versions: json!({ "current": "v1", "supported": ["v1"] }),
         mode: "http-bridge",
         features: FEATURES
@@ -123,8 +156,7 @@ async fn capabilities(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Version
             max_workspace_file_upload_bytes: MAX_UPLOAD_BYTES,
         },
         workspaces: call.view().workspaces(),
-    };
-    of_primary(&call, capabilities)
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -140,6 +172,7 @@ struct About {
     background: bool,
     /// Its agents are confined.
     sandbox: bool,
+    hub: bool,
     workspaces: Vec<WorkspaceLoad>,
 }
 
@@ -153,24 +186,36 @@ struct WorkspaceLoad {
     waiting: usize,
 }
 
-async fn about(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Versioned<About>> {
+async fn about(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Overall<About>> {
     let activities = call.view().activities().await;
     let with_load = |entry: WorkspaceEntry| {
         let activity = activities.iter().find(|(id, _)| *id == entry.id);
         let (sessions, waiting) = activity.map_or((0, 0), |(_, now)| (now.sessions, now.waiting_sessions));
         WorkspaceLoad { entry, sessions, waiting }
     };
-    let about = About {
-        version: env!("CARGO_PKG_VERSION"),
-        role: call.visitor.principal.role,
-        token_name: call.visitor.principal.name.clone(),
-        agent: running_agent(&call).await.map(|agent| agent.agent_info.unwrap_or_default()),
-        pid: std::process::id(),
-        background: call.visitor.daemon.is_in_background,
-        sandbox: call.visitor.daemon.has_sandbox,
-        workspaces: call.view().workspaces().into_iter().map(with_load).collect(),
-    };
-    of_primary(&call, about)
+    of_primary(&call, About::of(&call, call.view().workspaces().into_iter().map(with_load).collect()).await)
+}
+
+async fn about_hub(HubCall { view, call, .. }: HubCall, _: Nothing, _: Nothing) -> Reply<Overall<About>> {
+    let loads =
+        view.loads().await?.into_iter().map(|(entry, sessions, waiting)| WorkspaceLoad { entry, sessions, waiting });
+    ok_large(Overall { v: 1, workspace_cwd: None, value: About::of(&call, loads.collect()).await }).await
+}
+
+impl About {
+    async fn of(call: &DaemonCall, workspaces: Vec<WorkspaceLoad>) -> Self {
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            role: call.visitor.principal.role,
+            token_name: call.visitor.principal.name.clone(),
+            agent: running_agent(call).await.map(|agent| agent.agent_info.unwrap_or_default()),
+            pid: std::process::id(),
+            background: call.visitor.daemon.is_in_background,
+            sandbox: call.visitor.daemon.has_sandbox,
+            hub: call.visitor.hub.is_some(),
+            workspaces,
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -194,7 +239,8 @@ async fn metrics(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Nothing> {
 }
 
 async fn open_api(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<serde_json::Value> {
-    ok_large(on_pool(move || openapi::document(catalog(), &call.visitor.options.base_path)).await).await
+    let entries = catalog().served(call.visitor.hub.is_some());
+    ok_large(on_pool(move || openapi::document(entries, &call.visitor.options.base_path)).await).await
 }
 
 async fn running_agent(call: &DaemonCall) -> Option<AgentInfo> {
@@ -202,7 +248,7 @@ async fn running_agent(call: &DaemonCall) -> Option<AgentInfo> {
 }
 
 /// The path is empty for a token whose primary workspace has been removed.
-fn of_primary<T>(call: &DaemonCall, value: T) -> Reply<Versioned<T>> {
+fn of_primary<T>(call: &DaemonCall, value: T) -> Reply<Overall<T>> {
     let workspace_cwd = call.view().primary_root().map(|root| root.display().to_string()).unwrap_or_default();
-    ok(Versioned { v: 1, workspace_cwd, value })
+    ok(Overall { v: 1, workspace_cwd: Some(workspace_cwd), value })
 }

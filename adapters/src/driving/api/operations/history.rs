@@ -62,9 +62,9 @@ struct ConversationPage {
     event_epoch: Epoch,
 }
 
-async fn conversation(call: Call, Earlier { session_id, before }: Earlier, _: Nothing) -> Reply<ConversationPage> {
+async fn conversation(call: ReadCall, Earlier { session_id, before }: Earlier, _: Nothing) -> Reply<ConversationPage> {
     let ItemPage { items, has_earlier, last_event_id, epoch, .. } =
-        call.site.bridge.item_page(&session_id, before).await?;
+        call.source.archive(&session_id).await?.item_page(before).await?;
     ok_large(ConversationPage { entries: render::entries(items).await, has_earlier, last_event_id, event_epoch: epoch })
         .await
 }
@@ -76,12 +76,12 @@ struct OneEvent {
     event_id: u64,
 }
 
-async fn update(call: Call, OneEvent { session_id, event_id }: OneEvent, _: Nothing) -> Reply<RawObject> {
-    ok_large(call.site.bridge.update_at(&session_id, event_id).await?).await
+async fn update(call: ReadCall, OneEvent { session_id, event_id }: OneEvent, _: Nothing) -> Reply<RawObject> {
+    ok_large(call.source.archive(&session_id).await?.update_at(event_id).await?).await
 }
 
-async fn history(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<Snapshot> {
-    ok_large(call.site.bridge.snapshot(&session_id, None).await?).await
+async fn history(call: ReadCall, InSession { session_id }: InSession, _: Nothing) -> Reply<Snapshot> {
+    ok_large(call.source.archive(&session_id).await?.snapshot(None).await?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -95,12 +95,13 @@ struct Page {
 }
 
 async fn transcript(
-    call: Call,
+    call: ReadCall,
     Page { session_id, limit, cursor, direction }: Page,
     _: Nothing,
 ) -> Reply<Versioned<TranscriptPage>> {
-    let value = call.site.bridge.transcript(&session_id, TranscriptRequest { limit, cursor, direction }).await?;
-    ok_large(Versioned { v: 1, workspace_cwd: call.site.root_text(), value }).await
+    let (value, workspace_cwd) =
+        call.source.transcript(&session_id, TranscriptRequest { limit, cursor, direction }).await?;
+    ok_large(Versioned { v: 1, workspace_cwd, value }).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -110,8 +111,8 @@ struct Export {
     format: Option<Format>,
 }
 
-async fn export(call: Call, Export { session_id, format }: Export, _: Nothing) -> Reply<Nothing> {
-    let (reader, format) = (call.site.bridge.read_conversation(&session_id).await?, format.unwrap_or_default());
+async fn export(call: ReadCall, Export { session_id, format }: Export, _: Nothing) -> Reply<Nothing> {
+    let (reader, format) = (call.source.read_conversation(&session_id).await?, format.unwrap_or_default());
     let name = session_id.as_str().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let disposition = format!("attachment; filename=\"acpd-{name}.{}\"", Format::EXTENSIONS[format as usize]);
     let file = export::stream(reader, format).await.map_err(SessionError::from)?;

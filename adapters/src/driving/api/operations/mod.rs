@@ -10,6 +10,8 @@ mod events;
 mod files;
 mod git;
 mod history;
+mod hosts;
+mod lists;
 mod memory;
 mod prompts;
 mod search;
@@ -24,8 +26,8 @@ use std::sync::LazyLock;
 
 use acpd_core::{
     access::Action::{
-        ChangeWorkspace, Configure, Converse, Decide, DeleteSessions, ManageTokens, ManageWorkspaces, Monitor, Read,
-        SignIn, WatchSignIn,
+        ChangeWorkspace, Configure, Converse, Decide, DeleteSessions, ManageHosts, ManageTokens, ManageWorkspaces,
+        Monitor, Read, SignIn, WatchSignIn,
     },
     daemon::{Need, View},
 };
@@ -34,7 +36,10 @@ use hyper::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Area, Call, Catalog, DaemonCall, Failure, Halves, Nothing, Operation, context_loss};
+use super::{
+    Answer, Area, Call, Catalog, DaemonCall, Failure, Halves, HubCall, Nothing, Operation, ReadCall, Subject,
+    context_loss,
+};
 use crate::{driving::wire::reply, pool::on_pool};
 
 type Reply<T> = Result<Answer<T>, Failure>;
@@ -46,6 +51,7 @@ pub(crate) fn catalog() -> &'static Catalog {
             daemon::declare,
             workspaces::declare,
             sessions::declare,
+            lists::declare,
             prompts::declare,
             events::declare,
             controls::declare,
@@ -61,6 +67,7 @@ pub(crate) fn catalog() -> &'static Catalog {
             auth::declare,
             git::declare,
             tokens::declare,
+            hosts::declare,
             console::declare,
         ] {
             declare(&mut catalog);

@@ -1,24 +1,27 @@
-//! Opening, listing and leaving sessions.
+//! Opening and leaving sessions.
 
-use acpd_core::daemon::SessionFilter;
 use acpd_core::session::{
-    CreateSession, Fate, Heartbeat, JoinedSession, Joining, ListRequest, Metadata, OpenOptions, SessionPage,
-    SessionSummary, parse_source,
+    CreateSession, Heartbeat, JoinedSession, Joining, Metadata, OpenOptions, SessionSummary, parse_source,
 };
-use acpd_ports::{AgentName, RawJson, RawObject};
+use acpd_ports::{AgentName, RawJson};
 
 use super::*;
-use crate::driving::wire::Problem;
 
 pub(super) fn declare(catalog: &mut Catalog) {
     let op = Operation::new;
-    catalog.add(op("POST /session", "createSession", Converse, "Join the shared session, or create a session"), create);
     catalog.add(
-        op("POST /session/{sessionId}/resume", "resumeSession", Converse, "Join a session, reopening it if need be"),
+        op("POST /session", "createSession", Converse, "Join the shared session, or create a session")
+            .about(Subject::Opening),
+        create,
+    );
+    catalog.add(
+        op("POST /session/{sessionId}/resume", "resumeSession", Converse, "Join a session, reopening it if need be")
+            .about(Subject::Opening),
         resume,
     );
     catalog.add(
-        op("POST /session/{sessionId}/load", "loadSession", Converse, "Resume a session and get its history"),
+        op("POST /session/{sessionId}/load", "loadSession", Converse, "Resume a session and get its history")
+            .about(Subject::Replay),
         load,
     );
     catalog.add(
@@ -43,22 +46,6 @@ pub(super) fn declare(catalog: &mut Catalog) {
     catalog.add(
         op("GET /session/{sessionId}/status", "sessionStatus", Read, "What a live session is doing or waiting for"),
         status,
-    );
-    catalog.add(
-        op("GET /workspace/{workspaceCwd}/sessions", "listSessions", Read, "Sessions, the most recently active first"),
-        list,
-    );
-    catalog.add(
-        op("GET /workspaces/{workspaceId}/sessions", "listSessionsInWorkspace", Read, "The same, by a workspace's id"),
-        list_in_workspace,
-    );
-    catalog.add(
-        op("GET /sessions", "listAllSessions", Read, "The sessions of all workspaces, the latest first"),
-        list_all,
-    );
-    catalog.add(
-        op("POST /sessions/delete", "deleteSessions", DeleteSessions, "Delete sessions and their history for good"),
-        delete,
     );
 }
 
@@ -179,104 +166,6 @@ async fn rename(call: Call, InSession { session_id }: InSession, Rename { displa
     ok(call.site.bridge.rename(&call.caller, &session_id, display_name).await?)
 }
 
-async fn status(call: Call, InSession { session_id }: InSession, _: Nothing) -> Reply<SessionSummary> {
-    ok(call.site.bridge.status(&session_id).await?)
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct Page {
-    /// 20 by default, and held to 1 to 100.
-    #[schemars(with = "Option<i64>")]
-    size: Option<String>,
-    cursor: Option<String>,
-    /// Only the sessions that were created with this tag. `default` also takes those with none.
-    source_type: Option<String>,
-    source_id: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct PageByPath {
-    /// The workspace's absolute path, or its id.
-    workspace_cwd: String,
-    #[serde(flatten)]
-    page: Page,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct PageById {
-    #[serde(rename = "workspaceId")]
-    _workspace_id: String,
-    #[serde(flatten)]
-    page: Page,
-}
-
-async fn list(call: DaemonCall, PageByPath { workspace_cwd, page }: PageByPath, _: Nothing) -> Reply<SessionPage> {
-    let site = narrowed(&call, Some(&workspace_cwd)).await?.site(Need::Journal).await?;
-    list_page(call.at(site), page).await
-}
-
-async fn list_in_workspace(call: Call, PageById { page, .. }: PageById, _: Nothing) -> Reply<SessionPage> {
-    list_page(call, page).await
-}
-
-async fn list_page(call: Call, page: Page) -> Reply<SessionPage> {
-    let mut request = ListRequest::default();
-    request.size = page.size.and_then(|size| size.parse().ok());
-    request.cursor = page.cursor.filter(|cursor| !cursor.is_empty());
-    request.source = parse_source(page.source_type, page.source_id)?;
-    ok(call.site.bridge.list_with(request).await?)
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Everywhere {
-    /// Only those that wait for a person.
-    waiting: Option<bool>,
-    /// Only those of the workspace with this id or path.
-    workspace: Option<String>,
-    /// 100 by default.
-    #[schemars(range(min = 1, max = 1000))]
-    limit: Option<usize>,
-    cursor: Option<String>,
-}
-
-async fn list_all(call: DaemonCall, query: Everywhere, _: Nothing) -> Reply<SessionPage> {
-    let mut filter = SessionFilter::default();
-    filter.is_waiting = query.waiting == Some(true);
-    filter.limit = query.limit;
-    filter.cursor = query.cursor.filter(|cursor| !cursor.is_empty());
-    ok_large(narrowed(&call, query.workspace.as_deref()).await?.sessions(filter).await?).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct Delete {
-    #[schemars(length(min = 1, max = 1000))]
-    session_ids: Vec<SessionId>,
-    /// Also those whose worktrees have unmerged work.
-    force: Option<bool>,
-}
-
-#[derive(Default, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct Deletions {
-    removed: Vec<SessionId>,
-    not_found: Vec<SessionId>,
-    /// Each is an error's body, with `sessionId`.
-    errors: Vec<RawObject>,
-}
-
-async fn delete(call: DaemonCall, _: Nothing, Delete { session_ids, force }: Delete) -> Reply<Deletions> {
-    let mut deletions = Deletions::default();
-    for (id, fate) in call.view().delete_sessions(session_ids, force == Some(true)).await? {
-        match fate {
-            Fate::Kept(error) => {
-                deletions.errors.push(Problem::of(error.into(), Area::Session).body.with("sessionId", &id))
-            }
-            Fate::NotFound => deletions.not_found.push(id),
-            _ => deletions.removed.push(id),
-        }
-    }
-    ok(deletions)
+async fn status(call: ReadCall, InSession { session_id }: InSession, _: Nothing) -> Reply<SessionSummary> {
+    ok(call.source.status(&session_id).await?)
 }

@@ -1,12 +1,12 @@
 //! Named access tokens, and signing in with a code.
 
-use acpd_core::access::{ListedToken, Login, LoginCode, NewToken, Principal, TokenChange};
+use acpd_core::access::{ListedToken, Login, LoginCode, NewToken, Principal, TokenChange, TokenError};
 use acpd_ports::{Role, TokenLimits, TokenName};
 
 use super::*;
 
 pub(super) fn declare(catalog: &mut Catalog) {
-    let op = |route, id, summary| Operation::new(route, id, ManageTokens, summary).area(Area::Daemon);
+    let op = |route, id, summary| Operation::new(route, id, ManageTokens, summary).of_server();
     catalog.add(op("GET /tokens", "listTokens", "The named tokens, without their secrets"), list);
     catalog.add(
         op("POST /tokens", "createToken", "Create a token; its secret is shown only here").answers(&[201]),
@@ -16,9 +16,9 @@ pub(super) fn declare(catalog: &mut Catalog) {
         .add(op("DELETE /tokens/{name}", "revokeToken", "Revoke a token and end its streams").answers(&[204]), revoke);
     catalog
         .add(op("POST /login-codes", "createLoginCode", "Create a code for one sign-in").answers(&[201]), create_code);
-    catalog.add(Operation::new("POST /login", "logIn", Read, "Exchange a code for a token").area(Area::Daemon), log_in);
+    catalog.add(Operation::new("POST /login", "logIn", Read, "Exchange a code for a token").of_server(), log_in);
     let leaving = Operation::new("POST /logout", "logOut", Read, "Revoke the caller's token, if it came from a code");
-    catalog.add(leaving.area(Area::Daemon).answers(&[204]), log_out);
+    catalog.add(leaving.of_server().answers(&[204]), log_out);
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -27,6 +27,7 @@ struct Tokens {
 }
 
 async fn list(call: DaemonCall, _: Nothing, _: Nothing) -> Reply<Tokens> {
+    call.visitor.daemon.access.catch_up().await.map_err(TokenError::from)?;
     ok(Tokens { tokens: call.visitor.daemon.access.list_with_limits() })
 }
 
@@ -47,7 +48,7 @@ async fn create(call: DaemonCall, _: Nothing, body: Halves<NewToken, Reach>) -> 
     if let Some(selectors) = workspaces {
         let ids = limits.workspaces.insert(Vec::new());
         for selector in selectors {
-            let id = call.view().id_of(&selector).await?;
+            let id = call.visitor.id_of(&selector).await?;
             if !ids.contains(&id) {
                 ids.push(id);
             }
@@ -79,7 +80,7 @@ struct NewCode {
 
 async fn create_code(call: DaemonCall, _: Nothing, NewCode { role, ttl_seconds }: NewCode) -> Reply<LoginCode> {
     let (access, maker) = (&call.visitor.daemon.access, &call.visitor.principal);
-    created_or_ok(true, access.create_code(maker, role.unwrap_or(Role::Admin), ttl_seconds)?)
+    created_or_ok(true, access.create_code(maker, role.unwrap_or(Role::Admin), ttl_seconds).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,7 +90,7 @@ struct Code {
 
 async fn log_in(call: DaemonCall, _: Nothing, Code { code }: Code) -> Reply<Login> {
     let access = &call.visitor.daemon.access;
-    let grant = access.redeem(&code)?;
+    let grant = access.redeem(&code).await?;
     ok(access.log_in(&change_by(&call, grant.maker()).await, grant).await?)
 }
 

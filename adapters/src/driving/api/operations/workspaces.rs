@@ -1,9 +1,11 @@
 //! Adding, renaming and removing workspaces.
 
 use acpd_core::daemon::{Addition, WorkspaceEntry};
-use acpd_ports::WorkspaceId;
+use acpd_ports::{RawJson, WorkspaceId};
+use hyper::Method;
 
 use super::*;
+use crate::driving::links::HostCall;
 
 pub(super) fn declare(catalog: &mut Catalog) {
     let op = |route, id, summary| Operation::new(route, id, ManageWorkspaces, summary).area(Area::Daemon);
@@ -11,6 +13,7 @@ pub(super) fn declare(catalog: &mut Catalog) {
     catalog.add(op("PATCH /workspaces/{workspaceId}", "renameWorkspace", "Set or remove a workspace's name"), rename);
     catalog
         .add(op("DELETE /workspaces/{workspaceId}", "removeWorkspace", "Stop serving it; its history stays"), remove);
+    catalog.on_hub(remove_on_hub);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +68,7 @@ async fn rename(
     ok(view.rename(&view.id_of(&workspace_id).await?, display_name).await?)
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Insistence {
     /// Also with live sessions, whose turns then end.
     force: Option<bool>,
@@ -107,4 +110,27 @@ async fn remove(
             active_prompts: removal.activity.active_prompts,
         },
     })
+}
+
+/// One that its host serves is removed there, and stays on the hub. One that it has stopped serving leaves the hub.
+async fn remove_on_hub(call: HubCall, _: Nothing, Insistence { force }: Insistence) -> Reply<RemovedWorkspace> {
+    let forced = force == Some(true);
+    if let Some(workspace) = call.view.remove_unserved().await? {
+        let activity = WorkspaceActivity { sessions: 0, active_prompts: 0 };
+        let (workspace_id, workspace_cwd) = (workspace.id, workspace.cwd);
+        return ok(RemovedWorkspace {
+            removed: true,
+            workspace_id,
+            workspace_cwd,
+            forced,
+            persisted_registration_removed: false,
+            activity,
+        });
+    }
+    let to = call.view.to_home(ManageWorkspaces).await?;
+    let own_id = to.workspace.as_ref().map_or("", |workspace| workspace.own_id.as_str());
+    let request =
+        HostCall { method: Method::DELETE, ..HostCall::post(format!("/workspaces/{own_id}"), &Insistence { force }) };
+    let answer = call.forwarder.exchange(&to, request).await?;
+    Ok(Answer::Media(reply::json(answer.status, RawJson::of(&answer.object()).into())))
 }
