@@ -6,6 +6,8 @@
 mod driven;
 mod driving;
 mod jsonrpc;
+#[doc(hidden)]
+pub mod platform;
 mod pool;
 mod status;
 mod sync;

@@ -8,11 +8,6 @@ pub(crate) fn now() -> Timestamp {
     Timestamp(0).plus(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
 }
 
-pub(crate) fn resident_bytes() -> Option<u64> {
-    let pages: u64 = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * rustix::param::page_size() as u64)
-}
-
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange, but it is small and builds with a C compiler alone"

@@ -80,6 +80,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Hub(args) => Box::pin(serve::hub::run(*args)).await,
             Command::Client(command) => Box::pin(commands::perform(command)).await,
             Command::DemoAgent { memory } => Box::pin(demo::run(memory)).await,
+            Command::ManualPages { folder } => Ok(clap_mangen::generate_to(Cli::command(), folder)?),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "acpd", &mut script);

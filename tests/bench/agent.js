@@ -1,15 +1,18 @@
 // An ACP agent that only streams, fast enough not to be the bottleneck. A prompt is an `Order` in JSON.
 
 import { randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { prose } from './prose.js';
 
 /**
  * @typedef {object} Order
  * @property {number} count numbered chunks of 32 characters
  * @property {number} [ms] stops early after this long
  * @property {number} [pauseMs] sends them one by one, each with the time in µs
+ * @property {number} [prose] first says 5,000 characters of words, made from this seed
+ * @property {string} [edit] first adds a line to this file
  * @property {string} [report] a file that gets the number sent
  */
 
@@ -26,11 +29,17 @@ const write = (/** @type {string | Buffer} */ data) => new Promise((done) => pro
  * @returns {string}
  */
 function chunk(sessionId, number, stamp) {
-  const content = { type: 'text', text: `${String(number).padStart(DIGITS, '0')} ${stamp}`.padEnd(32, 'x') };
-  return lineOf({
-    method: 'session/update',
-    params: { sessionId, update: { sessionUpdate: 'agent_message_chunk', content } },
-  });
+  return saying(sessionId, `${String(number).padStart(DIGITS, '0')} ${stamp}`.padEnd(32, 'x'));
+}
+
+/**
+ * @param {string} sessionId
+ * @param {string} text
+ * @returns {string}
+ */
+function saying(sessionId, text) {
+  const update = { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } };
+  return lineOf({ method: 'session/update', params: { sessionId, update } });
 }
 
 /**
@@ -73,6 +82,8 @@ async function answer(method, params) {
   if (method !== 'session/prompt') return { error: { code: -32601, message: 'Method not found' } };
   /** @type {Order} */
   const order = JSON.parse(params.prompt[0].text);
+  if (order.edit) appendFileSync(order.edit, 'line\n');
+  if (order.prose !== undefined) await write(saying(params.sessionId, prose(order.prose)));
   const sent = await stream(params.sessionId, order);
   if (order.report) writeFileSync(order.report, String(sent));
   return { result: { stopReason: 'end_turn' } };

@@ -15,7 +15,10 @@ const ON_BARE_PIPE = ['stream-1', 'latency', 'prompt'];
  * @returns {Promise<Record<string, number>>}
  */
 async function measure(row, Contender) {
-  if ((Contender === BarePipe && !ON_BARE_PIPE.includes(row)) || (Contender === SandboxAgent && row === 'glob'))
+  if (
+    (Contender === BarePipe && !ON_BARE_PIPE.includes(row)) ||
+    (Contender === SandboxAgent && ['glob', 'workspaces'].includes(row))
+  )
     return {};
   const daemon = new Contender();
   // It replays from memory alone.

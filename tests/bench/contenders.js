@@ -11,7 +11,7 @@ import { Connection, request, tokens } from './http.js';
 
 /** @typedef {import('./reader.js').Reader} Reader */
 /** @typedef {import('./agent.js').Order} Order */
-/** @typedef {{ id: string, follow(reader: Reader, after?: number): Promise<{ close(): void }>, prompt(order: Order): Promise<unknown> }} Session */
+/** @typedef {{ id: string, follow(reader: Reader, after?: number): Promise<{ close(): void }>, prompt(order: Order): Promise<unknown>, close?(): Promise<unknown> }} Session */
 
 const AGENT = join(import.meta.dirname, 'agent.js');
 const MODULES = join(import.meta.dirname, '../node_modules');
@@ -122,6 +122,10 @@ export class Acpd {
       prompt: async (order) => {
         if (!link?.isOpen()) link = await Connection.open(this.port);
         return link.request(`POST /session/${id}/prompt`, { prompt: blocks(order) });
+      },
+      close: () => {
+        link?.close();
+        return request(this.port, `DELETE /session/${id}`);
       },
     };
   }

@@ -10,7 +10,7 @@ import { promisify } from 'node:util';
 import { Acpd, Hub } from './contenders.js';
 import { Connection, request } from './http.js';
 import { Reader } from './reader.js';
-import { repeat, timed, until } from './rows.js';
+import { repeat, storeSession, timed, until } from './rows.js';
 import { footprint, median, p99, shown, sum } from './usage.js';
 
 const HOSTS = Number(process.argv[2] ?? 100);
@@ -34,7 +34,8 @@ async function addHosts(count) {
       hosts.push(host);
       const folders = host.serveFolders(WORKSPACES);
       await host.start();
-      for (const folder of folders) for (let made = 0; made < SESSIONS; made++) await storeSession(host, folder);
+      for (const folder of folders)
+        for (let made = 0; made < SESSIONS; made++) await storeSession(host, [{ count: 10 }], folder);
     }
   };
   await Promise.all([add(), add()]);
@@ -43,18 +44,6 @@ async function addHosts(count) {
   );
   // Agents end, and workspaces go to rest.
   await sleep(10_000);
-}
-
-/**
- * @param {Acpd} host
- * @param {string} folder
- */
-async function storeSession(host, folder) {
-  const { id } = await host.session(folder);
-  const prompt = [{ type: 'text', text: '{"count":10}' }];
-  await request(host.port, `POST /session/${id}/prompt`, { prompt });
-  while (!JSON.parse(await request(host.port, `GET /session/${id}/turns/current`)).endedAt) await sleep(1);
-  await request(host.port, `DELETE /session/${id}`);
 }
 
 async function measureLists() {

@@ -47,6 +47,16 @@ export const ROWS = {
     return { rss_mb: footprint(daemon.pid).rss_mb, faults };
   },
 
+  async workspaces(daemon) {
+    await daemon.kill();
+    const folders = daemon.serveFolders(32);
+    await daemon.start();
+    await daemon.ready();
+    for (const folder of folders) await turn(daemon, await followed(daemon, 1, folder), { count: 100 });
+    await sleep(1500);
+    return { rss_mb: footprint(daemon.pid).rss_mb };
+  },
+
   'stream-1': (daemon) => stream(daemon, 1, 500_000),
 
   'stream-32': (daemon) => stream(daemon, 32, 100_000),
@@ -87,12 +97,7 @@ export const ROWS = {
   },
 
   async glob(daemon) {
-    const extensions = ['rs', 'ts', 'md', 'json', 'txt', 'py', 'c', 'h', 'toml', 'yml'];
-    for (let folder = 1000; folder < 2000; folder++) {
-      const path = join(daemon.workspace, ...[...String(folder).slice(1)].map((digit) => `dir${digit}`));
-      mkdirSync(path, { recursive: true });
-      for (let file = 0; file < 20; file++) writeFileSync(join(path, `file${file}.${extensions[file % 10]}`), '');
-    }
+    plantTree(daemon.workspace);
     await daemon.ready();
     let expected = 2000;
     const search = async () => {
@@ -120,10 +125,11 @@ export const ROWS = {
  * A new session with its subscribers.
  * @param {Daemon} daemon
  * @param {number} [count]
+ * @param {string} [cwd]
  * @returns {Promise<{ session: Session, readers: Reader[] }>}
  */
-export async function followed(daemon, count = 1) {
-  const [session, readers] = [await daemon.session(), Array.from({ length: count }, () => new Reader())];
+export async function followed(daemon, count = 1, cwd) {
+  const [session, readers] = [await daemon.session(cwd), Array.from({ length: count }, () => new Reader())];
   for (const reader of readers) await session.follow(reader);
   return { session, readers };
 }
@@ -207,4 +213,34 @@ export async function repeat(ms, action) {
 /** @param {() => Promise<boolean> | boolean} isSo */
 export async function until(isSo) {
   while (!(await isSo())) await sleep(20);
+}
+
+/**
+ * 20,000 files in 1,000 folders, a tenth of them `.rs`.
+ * @param {string} root
+ */
+export function plantTree(root) {
+  const extensions = ['rs', 'ts', 'md', 'json', 'txt', 'py', 'c', 'h', 'toml', 'yml'];
+  for (let folder = 1000; folder < 2000; folder++) {
+    const path = join(root, ...[...String(folder).slice(1)].map((digit) => `dir${digit}`));
+    mkdirSync(path, { recursive: true });
+    for (let file = 0; file < 20; file++)
+      writeFileSync(join(path, `file${file}.${extensions[file % 10]}`), `${folder} ${file}\n`);
+  }
+}
+
+/**
+ * Stores a closed session with one turn for each order.
+ * @param {Daemon} daemon
+ * @param {import('./agent.js').Order[]} orders
+ * @param {string} [cwd]
+ * @returns {Promise<string>} its id
+ */
+export async function storeSession(daemon, orders, cwd) {
+  const [session, reader] = [await daemon.session(cwd), new Reader()];
+  const stream = await session.follow(reader);
+  for (const order of orders) await Promise.all([reader.nextTurn(), session.prompt(order)]);
+  stream.close();
+  await session.close?.();
+  return session.id;
 }

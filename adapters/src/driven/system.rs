@@ -38,7 +38,7 @@ impl HostInfo for ThisHost {
     }
 
     fn resident_bytes(&self) -> Option<u64> {
-        this_process::resident_bytes()
+        crate::platform::resident_bytes()
     }
 
     fn agent_program(&self) -> Result<String, String> {
@@ -46,7 +46,7 @@ impl HostInfo for ThisHost {
     }
 
     fn kernel_confines_paths(&self) -> bool {
-        super::fs::kernel_confines_paths()
+        crate::platform::kernel_confines_paths()
     }
 
     async fn git_version(&self) -> Option<String> {
@@ -65,7 +65,7 @@ impl HostInfo for ConfiguredLauncher {
     }
 
     fn resident_bytes(&self) -> Option<u64> {
-        this_process::resident_bytes()
+        crate::platform::resident_bytes()
     }
 
     fn agent_program(&self) -> Result<String, String> {
@@ -73,7 +73,7 @@ impl HostInfo for ConfiguredLauncher {
     }
 
     fn kernel_confines_paths(&self) -> bool {
-        super::fs::kernel_confines_paths()
+        crate::platform::kernel_confines_paths()
     }
 
     async fn git_version(&self) -> Option<String> {

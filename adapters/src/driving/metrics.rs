@@ -92,7 +92,7 @@ impl Metrics {
             ),
             ("agent_running", "Whether the agent's process runs", now.is_agent_running.into()),
             ("tasks", "The daemon's own tasks", tokio::runtime::Handle::current().metrics().num_alive_tasks() as u64),
-            ("resident_memory_bytes", "The daemon's own memory", crate::this_process::resident_bytes().unwrap_or(0)),
+            ("resident_memory_bytes", "The daemon's own memory", crate::platform::resident_bytes().unwrap_or(0)),
         ] {
             registry.register(name, help, ConstGauge::new(value as i64));
         }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use acpd::Stop;
-use acpd_adapters::Keepers;
+use acpd_adapters::{Keepers, platform::is_running};
 use anyhow::{Context, anyhow, bail};
 use futures_util::future::join_all;
 use rustix::process::{Pid, Signal, kill_process};
@@ -81,11 +81,4 @@ pub(super) async fn stop(pid: u32, how: Stop) -> anyhow::Result<()> {
         sent.with_context(|| format!("cannot end the daemon, process {pid}"))?;
     }
     bail!("the daemon, process {pid}, does not end")
-}
-
-/// False once all of its threads have ended, even if nobody has waited for it yet.
-fn is_running(pid: u32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let has_ended = status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n");
-    !status.is_empty() && !has_ended
 }

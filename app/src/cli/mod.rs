@@ -126,6 +126,9 @@ pub(crate) enum Command {
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(acpd completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    ManualPages { folder: PathBuf },
     /// Be the daemon that `up` starts
     #[command(hide = true)]
     BackgroundDaemon,

@@ -58,15 +58,17 @@ impl Client {
     fn on_hub(&self, folder: &Path, all: Vec<WorkspaceEntry>) -> anyhow::Result<WorkspaceEntry> {
         let is_any_fine = all.len() == 1 && self.target.workspace.is_empty();
         let around = Vec::from_iter(all.iter().filter(|entry| is_any_fine || folder.starts_with(&entry.cwd)));
-        let nearest = around.iter().max_by_key(|entry| entry.cwd.len());
-        if let Some(nearest) = nearest.filter(|nearest| around.iter().all(|other| other.host_id == nearest.host_id)) {
-            return Ok((*nearest).clone());
+        let named = Vec::from_iter(
+            around.iter().filter(|entry| !self.target.workspace.is_empty() && Path::new(&entry.cwd) == folder),
+        );
+        if let (&[only], _) | (_, &[&only]) = (&around[..], &named[..]) {
+            return Ok(only.clone());
         }
         let choices = if around.is_empty() { all.iter().collect() } else { around };
         let label = |entry: &&WorkspaceEntry| format!("{}:{}", entry.host.as_deref().unwrap_or_default(), entry.cwd);
         let more = if choices.len() > MAX_NAMED { ", …" } else { "" };
-        let named = Vec::from_iter(choices.iter().take(MAX_NAMED).map(label)).join(", ");
-        bail!("choose one of the hub's workspaces with --host and --workspace: {named}{more}")
+        let listed = Vec::from_iter(choices.iter().take(MAX_NAMED).map(label)).join(", ");
+        bail!("choose one of the hub's workspaces with --host and --workspace: {listed}{more}")
     }
 
     /// `None` for the primary workspace.

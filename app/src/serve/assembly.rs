@@ -64,7 +64,10 @@ pub(crate) async fn assemble(
         Home::Primary { state, .. } => state.path.clone(),
         Home::Background { .. } => background_folder(&machine.state_root),
     };
-    let uplink = joining.map(|joining| joining.uplink(&own_folder)).transpose()?;
+    let uplink = joining.map(|joining| joining.uplink(&own_folder)).transpose().unwrap_or_else(|error| {
+        warnings.push(format!("this daemon joins no hub: {error:#}"));
+        None
+    });
     let mut roots = Vec::new();
     if machine.sandbox.is_some() {
         roots.extend(store.registrations().await?.into_iter().map(|registration| registration.root));

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use acpd_adapters::{HttpOptions, OAuthProvider, Sandbox, SandboxSettings, Tls};
+use acpd_adapters::{HttpOptions, OAuthProvider, Sandbox, SandboxSettings, Tls, platform};
 use acpd_core::{
     daemon::WorkspaceSettings,
     session::{PermissionRules, SessionLimits},
@@ -65,6 +65,10 @@ impl Config {
         http.serves_console = !flags.no_web;
         http.max_connections = unless_zero(flags.limits.max_connections);
         http.writer_idle_timeout = milliseconds(flags.limits.writer_idle_timeout_ms);
+        ensure!(
+            platform::HAS_WRITE_TIMEOUT || http.writer_idle_timeout.is_none(),
+            "--writer-idle-timeout-ms needs Linux"
+        );
         if token.is_none() && !flags.network.allow_host.is_empty() {
             warnings.push("there is no token, so whoever reaches the proxy can run the agent".to_owned());
         }
@@ -135,7 +139,8 @@ pub(super) fn http(flags: &NetworkFlags, has_token: bool) -> anyhow::Result<Http
 }
 
 fn rules(file: &Path) -> anyhow::Result<PermissionRules> {
-    Ok(PermissionRules::parse(&encoding_rs::UTF_8.decode(&fs::read(file)?).0)?)
+    let rules = PermissionRules::parse(&encoding_rs::UTF_8.decode(&fs::read(file)?).0)?;
+    Ok(if platform::IGNORES_CASE { rules.ignoring_case() } else { rules })
 }
 
 fn providers(files: &[PathBuf], home: &Path, warnings: &mut Vec<String>) -> anyhow::Result<Vec<AuthProvider>> {

@@ -1,10 +1,14 @@
 //! One link of a host, from its admission to its end.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
 
 use acpd_ports::{
     HostId, LinkId,
-    hub::{Arrival, CopyChange, Route},
+    hub::{Arrival, CopyChange, Route, Tenure},
 };
 use tokio::time::timeout;
 
@@ -32,6 +36,7 @@ pub struct Link {
     host: HostId,
     name: String,
     route: Route,
+    shipments: AtomicU64,
 }
 
 impl Hub {
@@ -57,7 +62,13 @@ impl Hub {
         if !self.store().begin_link(&arrival, replaced.as_ref(), self.0.host_timeout).await? {
             return Err(HubError::LinkLingers);
         }
-        Ok(Link { hub: self.clone(), host: arrival.host, name: arrival.name, route: arrival.route })
+        Ok(Link {
+            hub: self.clone(),
+            host: arrival.host,
+            name: arrival.name,
+            route: arrival.route,
+            shipments: AtomicU64::new(0),
+        })
     }
 
     /// If the newest link always won, two clones would throw each other out for ever. If the oldest did, a restarted
@@ -71,7 +82,7 @@ impl Hub {
         match timeout(PING_TIME_LIMIT, self.0.ports.lines.ping(&old)).await {
             Ok(Ok(())) => Err(HubError::SameIdentity),
             Ok(Err(LineError::Gone)) => Ok(Some(old.link)),
-            Ok(Err(LineError::Broken(_))) | Err(_) => Err(HubError::LinkLingers),
+            Ok(Err(LineError::Broken(_) | LineError::Unreachable)) | Err(_) => Err(HubError::LinkLingers),
         }
     }
 }
@@ -100,7 +111,7 @@ impl Link {
         loop {
             // A key may have been revoked, or else it is time.
             drop(timeout(LONGEST_RENEWAL_PAUSE.min(lease / 3), keys.changed()).await);
-            if !self.hub.store().renew_link(&self.host, &self.route.link, lease).await? {
+            if !self.hub.store().renew_link(&self.tenure(), lease).await? {
                 return Ok(());
             }
         }
@@ -111,7 +122,7 @@ impl Link {
         loop {
             let mut shipment = match self.hub.0.ports.lines.order(&self.route, order).await {
                 Ok(shipment) => shipment,
-                Err(LineError::Gone) => return Ok(()),
+                Err(LineError::Gone | LineError::Unreachable) => return Ok(()),
                 Err(LineError::Broken(cause)) => return Err(HubError::Malformed(cause)),
             };
             if let Some(entries) = &shipment.workspaces {
@@ -124,9 +135,10 @@ impl Link {
             let changes = on_pool_if_large(intake::size_of(&shipment), move || intake::check(&host, shipment)).await?;
             if !changes.is_empty() {
                 let topics = self.topics_of(&changes);
-                if !self.hub.store().apply(&self.host, &self.route.link, changes).await? {
+                if !self.hub.store().apply(&self.tenure(), changes).await? {
                     return Ok(());
                 }
+                self.shipments.fetch_add(1, Ordering::Relaxed);
                 self.hub.hint(&topics).await;
             }
             order = Order::default();
@@ -134,6 +146,14 @@ impl Link {
                 let holdings = self.hub.store().holdings(&workspace_id(&self.host, &own_id)).await?;
                 order.holdings = Some((own_id, holdings));
             }
+        }
+    }
+
+    fn tenure(&self) -> Tenure {
+        Tenure {
+            host: self.host.clone(),
+            link: self.route.link.clone(),
+            shipments: self.shipments.load(Ordering::Relaxed),
         }
     }
 

@@ -31,21 +31,32 @@ const MAX_BUSY_SESSIONS: usize = 1000;
 
 impl HubView {
     /// The most recently active first.
-    pub async fn sessions(&self, filter: SessionFilter) -> Result<SessionPage> {
+    pub async fn sessions(&self, mut filter: SessionFilter) -> Result<SessionPage> {
+        // Copies of one state folder are equal in all but their workspace, so a cursor names that too.
+        let cursor = filter.cursor.take().unwrap_or_default();
+        let (position, workspace) = cursor.split_once('/').unwrap_or((&cursor, ""));
+        filter.cursor = Some(position.to_owned()).filter(|position| !position.is_empty());
         let (query, size) = filter.query()?;
-        Ok(page_of(self.page(query, filter.is_waiting.then_some(Busyness::Waiting)).await?, size))
+        let query = CopyQuery {
+            after_workspace: workspace.into(),
+            ..self.query(query, filter.is_waiting.then_some(Busyness::Waiting))
+        };
+        let mut page = page_of(self.page(query).await?, size);
+        let last = page.sessions.last().and_then(|session| session.workspace_id.as_ref());
+        page.next_cursor = page.next_cursor.zip(last).map(|(position, workspace)| format!("{position}/{workspace}"));
+        Ok(page)
     }
 
     /// Of the view's workspace.
     pub async fn list(&self, request: ListRequest) -> Result<SessionPage> {
         let (query, size) = request.query()?;
-        Ok(page_of(self.page(query, None).await?, size))
+        Ok(page_of(self.page(self.query(query, None)).await?, size))
     }
 
     /// Those that run or wait, and the `latest` of the others.
     pub async fn recent_sessions(&self, latest: usize) -> Result<Vec<SessionSummary>> {
-        let mut all = self.page(SessionQuery::first(MAX_BUSY_SESSIONS), Some(Busyness::Running)).await?;
-        all.extend(self.page(SessionQuery::first(latest), None).await?);
+        let mut all = self.page(self.query(SessionQuery::first(MAX_BUSY_SESSIONS), Some(Busyness::Running))).await?;
+        all.extend(self.page(self.query(SessionQuery::first(latest), None)).await?);
         let mut seen = HashSet::new();
         all.retain(|session| seen.insert((session.workspace_id.clone(), session.session_id.clone())));
         Ok(page_of(all, usize::MAX).sessions)
@@ -87,7 +98,9 @@ impl HubView {
         let mut changes = self.hub.0.topics.watch(topics::of_session(&address(&copy)));
         changes.mark_changed();
         while copy.last_event < event {
-            self.to_copy(copy, Action::Read)?;
+            if let Err(HubError::HostOffline { id, name, .. }) = self.to_copy(copy, Action::Read) {
+                return Err(HubError::HostOffline { id, name, maybe_delivered: true });
+            }
             // It is read again either way.
             drop(timeout(POLL_INTERVAL, changes.changed()).await);
             copy = self.session(id).await?;
@@ -124,8 +137,8 @@ impl HubView {
     }
 
     async fn ended_turn(&self, id: &SessionId, prompt: &PromptId) -> Result<Option<(TurnStatus, u64)>> {
-        let progress = self.hub.store().progress(&address(&self.session(id).await?)).await?;
         let archive = self.archive(id).await?;
+        let progress = self.hub.store().progress(&address(&self.session(id).await?)).await?;
         let is_behind = progress.is_none_or(|progress| archive.last_event_id < progress.host_head);
         if is_behind || archive.record.open_prompts.iter().any(|open| open.id == *prompt) {
             return Ok(None);
@@ -134,8 +147,11 @@ impl HubView {
         Ok(Some((ended.ok_or_else(|| SessionError::PromptNotFound(prompt.clone()))?, archive.last_event_id)))
     }
 
-    async fn page(&self, page: SessionQuery, only: Option<Busyness>) -> Result<Vec<SessionSummary>> {
-        let query = CopyQuery { page, workspaces: self.reach(), host: self.host.clone(), only };
+    fn query(&self, page: SessionQuery, only: Option<Busyness>) -> CopyQuery {
+        CopyQuery { page, after_workspace: "".into(), workspaces: self.reach(), host: self.host.clone(), only }
+    }
+
+    async fn page(&self, query: CopyQuery) -> Result<Vec<SessionSummary>> {
         let copies = self.hub.store().session_page(&query).await?;
         copies.into_iter().map(|copy| Ok(summary(copy)?.for_list())).collect()
     }

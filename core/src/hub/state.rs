@@ -47,6 +47,9 @@ pub enum LineError {
     /// Nothing was sent.
     #[error("the link has ended")]
     Gone,
+    /// Nothing was sent, but the link may still live.
+    #[error("the hub that holds the link cannot be reached")]
+    Unreachable,
     /// The host may have got the call.
     #[error("{0}")]
     Broken(String),

@@ -101,6 +101,17 @@ impl HubView {
         }
     }
 
+    /// For a load or a resume. Its `cwd` tells namesakes apart, and the agent there may know a session that the hub does not.
+    pub async fn to_session_at(&self, session: &SessionId, cwd: Option<String>, action: Action) -> Result<Destination> {
+        match (self.to_session(session, action).await, cwd) {
+            (
+                Err(first @ (HubError::AmbiguousSession { .. } | HubError::Session(SessionError::NotFound(_)))),
+                Some(cwd),
+            ) => self.within(&cwd).await.map_err(|_| first)?.to_session(session, action).await,
+            (found, _) => found,
+        }
+    }
+
     /// Also gives the session in which it is open.
     pub async fn to_request(&self, request: &RequestId, action: Action) -> Result<(Destination, SessionId)> {
         let copy = self.the_one(self.hub.store().sessions_asking(request).await?)?;
@@ -247,5 +258,9 @@ impl Destination {
 }
 
 fn offline(host: &Host, error: &LineError) -> HubError {
-    HubError::HostOffline { id: host.id.clone(), name: host.name.clone(), maybe_delivered: *error != LineError::Gone }
+    HubError::HostOffline {
+        id: host.id.clone(),
+        name: host.name.clone(),
+        maybe_delivered: matches!(error, LineError::Broken(_)),
+    }
 }

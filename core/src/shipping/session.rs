@@ -1,6 +1,6 @@
 //! What the hub lacks of one session.
 
-use acpd_ports::{EventBatch, RawJson, SessionId, StorageError, hub::HeldSession};
+use acpd_ports::{EventBatch, RawJson, SessionId, StorageError, hub::HeldSession, nests_too_deep};
 
 use super::messages::{Parcel, SessionParcel, event_digest};
 use crate::{
@@ -8,8 +8,9 @@ use crate::{
     session::{AcpSessionBridge, Description, SessionError},
 };
 
-/// A larger one is shipped without the diffs of its open requests, which their events have anyway.
+/// A larger one is shipped with its texts cut, and without the diffs of its open requests. Their events have it all.
 const MAX_DESCRIPTION_BYTES: usize = 4 << 20;
+const MAX_TEXT_BYTES: usize = 1000;
 
 /// What the hub has, or will have once the shipment under way is stored.
 pub(super) struct Shipped {
@@ -44,14 +45,18 @@ pub(super) async fn pack(
         return Ok(Packed { parcel: Some(parcel), ..Packed::default() });
     };
     let epoch = description.record.epoch.clone();
-    let mut known = shipped.as_mut().filter(|shipped| shipped.held.epoch == epoch);
-    if let Some(unverified) = known.as_mut().filter(|shipped| !shipped.is_verified) {
-        if !has_same_event(bridge, id, &unverified.held, head).await? {
+    if let Some(unverified) = shipped.as_mut().filter(|shipped| !shipped.is_verified) {
+        // Another epoch is renewed too, since a backup that is restored twice brings back one that clients have seen.
+        let is_same = unverified.held.epoch == epoch && has_same_event(bridge, id, &unverified.held, head).await?;
+        if !is_same {
             bridge.renumber(id).await?;
-            return Box::pin(pack(bridge, id, shipped, room)).await;
         }
         unverified.is_verified = true;
+        if !is_same {
+            return Box::pin(pack(bridge, id, shipped, room)).await;
+        }
     }
+    let known = shipped.as_ref().filter(|shipped| shipped.held.epoch == epoch);
     let after = known.as_ref().map_or(0, |shipped| shipped.held.last_event);
     let description = bounded(description);
     let description_digest = short_digest(description.as_str().as_bytes());
@@ -116,9 +121,16 @@ async fn read(
 
 fn bounded(mut description: Description) -> RawJson {
     let whole = RawJson::of(&description);
-    if whole.as_str().len() <= MAX_DESCRIPTION_BYTES {
+    if whole.as_str().len() <= MAX_DESCRIPTION_BYTES && !nests_too_deep(whole.as_str().as_bytes()) {
         return whole;
     }
+    let Description { summary, record, .. } = &mut description;
+    let errors = summary.turn_error.iter_mut().chain(&mut record.turn_error).map(|error| &mut error.message);
+    let titles = summary.pending_interactions.iter_mut().filter_map(|request| request.title.as_mut());
+    for text in errors.chain(titles) {
+        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+    }
+    record.open_requests.clear();
     for request in &mut description.summary.pending_interactions {
         // With no options it cannot be approved from a list, where its content would not show.
         (request.action, request.questions, request.options) = (None, None, Vec::new());

@@ -127,11 +127,9 @@ impl Shipper {
     }
 
     /// Resolves once the hub knows of every change so far. False if the link ends first.
-    pub fn has_told(&self) -> impl Future<Output = bool> + Send + use<> {
-        let (unshipped, mut link) = (self.unshipped.clone(), self.link.clone());
-        async move {
-            tokio::select! { is_known = unshipped.are_known() => is_known, _ = link.changed() => false }
-        }
+    pub async fn has_told(&self) -> bool {
+        let mut link = self.link.clone();
+        tokio::select! { is_known = self.unshipped.are_known() => is_known, _ = link.changed() => false }
     }
 }
 

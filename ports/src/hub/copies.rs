@@ -3,16 +3,16 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::hosts::{Host, Route};
+use super::hosts::{Host, Route, Tenure};
 use crate::{
-    AuditView, Epoch, EventBatch, HostId, LinkId, RawJson, RequestId, SessionId, SessionQuery, SessionSource,
-    StorageError, Timestamp, WorkspaceId,
+    AuditView, Epoch, EventBatch, HostId, RawJson, RequestId, SessionId, SessionQuery, SessionSource, StorageError,
+    Timestamp, WorkspaceId,
 };
 
 #[async_trait]
 pub trait CopyStore: Send + Sync {
-    /// Stores all of `changes` or none. False if `link` is not the host's, or events or entries would leave a gap.
-    async fn apply(&self, host: &HostId, link: &LinkId, changes: Vec<CopyChange>) -> Result<bool, StorageError>;
+    /// Stores all of `changes` or none. False if the tenure has ended, or events or entries would leave a gap.
+    async fn apply(&self, tenure: &Tenure, changes: Vec<CopyChange>) -> Result<bool, StorageError>;
 
     async fn holdings(&self, workspace: &WorkspaceId) -> Result<Holdings, StorageError>;
 
@@ -25,7 +25,7 @@ pub trait CopyStore: Send + Sync {
     /// In every workspace that has this id.
     async fn sessions_named(&self, session: &SessionId) -> Result<Vec<SessionCopy>, StorageError>;
 
-    /// Those in which this request is open.
+    /// Those in which this request is open, or once was.
     async fn sessions_asking(&self, request: &RequestId) -> Result<Vec<SessionCopy>, StorageError>;
 
     async fn session_page(&self, query: &CopyQuery) -> Result<Vec<SessionCopy>, StorageError>;
@@ -109,6 +109,8 @@ pub enum Reading {
 #[derive(Clone, Debug)]
 pub struct CopyQuery {
     pub page: SessionQuery,
+    /// That of the last session of the page before, which tells it from a namesake. It may be empty.
+    pub after_workspace: WorkspaceId,
     /// `None` for all.
     pub workspaces: Option<Vec<WorkspaceId>>,
     pub host: Option<HostId>,

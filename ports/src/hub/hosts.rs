@@ -31,8 +31,8 @@ pub trait HostStore: Send + Sync {
         lease: Duration,
     ) -> Result<bool, StorageError>;
 
-    /// False if the host has another link by now, or its key is gone.
-    async fn renew_link(&self, host: &HostId, link: &LinkId, lease: Duration) -> Result<bool, StorageError>;
+    /// False if the tenure has ended, or the host's key is gone.
+    async fn renew_link(&self, tenure: &Tenure, lease: Duration) -> Result<bool, StorageError>;
 
     /// It changes nothing if the host has another link by now.
     async fn end_link(&self, host: &HostId, link: &LinkId) -> Result<(), StorageError>;
@@ -81,4 +81,13 @@ pub struct Arrival {
     pub role: Role,
     pub key_hash: String,
     pub route: Route,
+}
+
+/// A link's right to write. It ends when the host has another link, or the store has gone back to an earlier state.
+#[derive(Clone, Debug)]
+pub struct Tenure {
+    pub host: HostId,
+    pub link: LinkId,
+    /// How many shipments of this link the store has taken.
+    pub shipments: u64,
 }

@@ -200,3 +200,27 @@ async fn hubs_on_one_database_stand_in_for_each_other() {
     while events.next().await.is_some() {}
     assert_eq!(client.get("/sessions").await.status, 401);
 }
+
+#[tokio::test]
+async fn a_host_joins_a_hub_whose_clients_have_taken_all_places() {
+    let hub = Setup::hub().flags(["--max-connections", "1"]).start().await;
+    hub.join("laptop", Setup::default()).await;
+    assert_eq!(
+        Client::new(hub.url.clone(), Some("owner")).get("/hosts").await.refusal(),
+        (503, "too_many_connections")
+    );
+}
+
+#[tokio::test]
+async fn an_agents_payload_passes_untouched_however_deep_it_is() {
+    let hub = Setup::hub().start().await;
+    let (host, workspace) = hub.join("laptop", Setup::default()).await;
+    let session = hub.session_with(json!({ "cwd": workspace })).await;
+    let input = (0..120).fold(json!({ "workspaceId": "0123456789abcdef" }), |inner, _| json!([inner]));
+    let mut events = hub.events(&session, None).await;
+    hub.prompt(&session, json!([{ "permission": { "title": "Deep", "rawInput": input } }])).await;
+    events.next_of("permission_request").await;
+    let load = format!("/session/{session}/load");
+    let [through_hub, direct] = [hub.post(&load, json!({})).await.body, host.post(&load, json!({})).await.body];
+    assert_eq!(through_hub["liveJournal"], direct["liveJournal"]);
+}

@@ -56,7 +56,11 @@ async fn join(store: &dyn HubStore) {
 }
 
 async fn apply(store: &dyn HubStore, change: CopyChange) -> bool {
-    store.apply(&"host".into(), &"one".into(), vec![change]).await.unwrap()
+    store.apply(&tenure("one", 0), vec![change]).await.unwrap()
+}
+
+fn tenure(link: &str, shipments: u64) -> Tenure {
+    Tenure { host: "host".into(), link: link.into(), shipments }
 }
 
 fn address(id: &str) -> SessionAddress {
@@ -85,16 +89,19 @@ async fn only_the_present_link_writes(store: &dyn HubStore) {
     let host = "host".into();
     assert!(!store.begin_link(&arrival("two"), None, LEASE).await.unwrap());
     assert!(!store.remove_host(&host).await.unwrap());
+    // A link that has stored more than the store knows of has met a restored backup.
+    assert!(store.renew_link(&tenure("one", 1), LEASE).await.unwrap());
+    assert!(!store.renew_link(&tenure("one", 2), LEASE).await.unwrap());
     assert!(store.begin_link(&arrival("two"), Some(&"one".into()), LEASE).await.unwrap());
 
     store.end_link(&host, &"one".into()).await.unwrap();
-    assert!(!store.renew_link(&host, &"one".into(), LEASE).await.unwrap());
+    assert!(!store.renew_link(&tenure("one", 0), LEASE).await.unwrap());
     assert!(!apply(store, session("s", "e", 0, 1)).await);
     assert!(store.sessions_named(&"s".into()).await.unwrap().is_empty());
     assert_eq!(store.hosts(Some("laptop")).await.unwrap()[0].route, Some(arrival("two").route));
 
     assert!(store.remove_join_key("key").await.unwrap());
-    assert!(!store.renew_link(&host, &"two".into(), LEASE).await.unwrap());
+    assert!(!store.renew_link(&tenure("two", 0), LEASE).await.unwrap());
     assert!(!store.begin_link(&arrival("three"), None, LEASE).await.unwrap());
     assert!(store.remove_host(&host).await.unwrap());
     assert_eq!(store.workspaces(None).await.unwrap(), []);
@@ -132,8 +139,13 @@ async fn pages_are_in_order_and_complete(store: &dyn HubStore) {
     for id in ["a", "B", "cc", "_"] {
         assert!(apply(store, session(id, "e", 0, 1)).await);
     }
-    let mut query =
-        CopyQuery { page: SessionQuery::first(1), workspaces: None, host: None, only: Some(Busyness::Waiting) };
+    let mut query = CopyQuery {
+        page: SessionQuery::first(1),
+        after_workspace: "w".into(),
+        workspaces: None,
+        host: None,
+        only: Some(Busyness::Waiting),
+    };
     let mut ids = Vec::new();
     while let Some(copy) = store.session_page(&query).await.unwrap().pop() {
         query.page.after = Some((Timestamp(copy.id.as_str().len() as i64), copy.id.clone()));

@@ -19,6 +19,8 @@ use rustix::{
     io::Errno,
 };
 
+use crate::platform;
+
 pub(super) const MAX_FILE_BYTES: u64 = 16 << 20;
 /// No file has this stamp, so one that is stored with it is read again.
 pub(super) const NO_STAMP: u64 = 0;
@@ -67,6 +69,19 @@ pub(super) fn has_settled(stat: &Stat) -> bool {
 
 /// Whether there is anything at `path` but a folder.
 pub(super) fn has_file(root: &OwnedFd, path: &Path) -> bool {
+    is_taken(root, path) && !is_misspelled(root, path)
+}
+
+/// Whether a part of `path` is only another spelling of an entry, which is then another file to a checkpoint.
+fn is_misspelled(root: &OwnedFd, path: &Path) -> bool {
+    let is_so = |part: &Path| {
+        locate(root, part, false).is_ok_and(|(folder, name)| platform::other_spelling(folder, name).is_some())
+    };
+    platform::IGNORES_CASE && path.ancestors().any(is_so)
+}
+
+/// Under any spelling.
+fn is_taken(root: &OwnedFd, path: &Path) -> bool {
     let stat =
         locate(root, path, false).and_then(|(folder, name)| Ok(fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?));
     stat.is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) != FileType::Directory)
@@ -74,6 +89,9 @@ pub(super) fn has_file(root: &OwnedFd, path: &Path) -> bool {
 
 /// Its state and its content. A folder counts as absent.
 pub(super) fn read(root: &OwnedFd, path: &Path) -> io::Result<(FileState, Vec<u8>)> {
+    if is_misspelled(root, path) {
+        return Ok((FileState::Absent, Vec::new()));
+    }
     let outcome = locate(root, path, false).and_then(|(folder, name)| read_in(&folder, name));
     match outcome.as_ref().err().and_then(Errno::from_io_error) {
         Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok((FileState::Absent, Vec::new())),
@@ -86,6 +104,7 @@ pub(super) fn read(root: &OwnedFd, path: &Path) -> io::Result<(FileState, Vec<u8
 pub(super) fn replace(root: &OwnedFd, path: &Path, from: FileState, to: FileState, content: &[u8]) -> io::Result<()> {
     let (folder, name) = locate(root, path, to != FileState::Absent)?;
     let require_unchanged = || match read(root, path)? {
+        (FileState::Absent, _) if is_taken(root, path) => Err(io::Error::other("another file has that name")),
         (state, _) if state == from => Ok(()),
         _ => Err(io::Error::other("it has just been changed")),
     };

@@ -2,14 +2,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs,
     process::Stdio,
 };
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
-use crate::pool::on_pool;
+use crate::{
+    platform::{Process, has_variable, processes},
+    pool::on_pool,
+};
 
 /// A process in a session of its own, whose parent has exited, is known only by this variable.
 pub(super) const MARK: &str = "ACPD_AGENT_OF";
@@ -24,14 +26,6 @@ pub(super) struct Family {
     watchdog: Option<Child>,
     /// Descendants lose their line to the agent when it exits, so they are remembered from the first signal.
     known: HashSet<Process>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Process {
-    id: i32,
-    parent: i32,
-    /// Tells it from a later process with the same id.
-    started: u64,
 }
 
 impl Family {
@@ -102,19 +96,5 @@ fn with_descendants(all: &[Process], is_root: impl Fn(&Process) -> bool) -> Hash
 }
 
 fn is_marked(process: &Process, owner: &str) -> bool {
-    let mark = format!("{MARK}={owner}");
-    let environment = fs::read(format!("/proc/{}/environ", process.id)).unwrap_or_default();
-    environment.split(|byte| *byte == 0).any(|entry| entry == mark.as_bytes())
-}
-
-fn processes() -> Vec<Process> {
-    let describe = |entry: fs::DirEntry| {
-        let id = entry.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The name comes first, and may hold anything.
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        Some(Process { id, parent: fields.get(1)?.parse().ok()?, started: fields.get(19)?.parse().ok()? })
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(describe).collect()
+    has_variable(process, &format!("{MARK}={owner}"))
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use acpd_ports::AgentError;
-use process_wrap::tokio::{CommandWrap, ProcessSession, PropagateThreadDeath};
+use process_wrap::tokio::{CommandWrap, ProcessSession};
 use serde::{Deserialize, Serialize};
 use tokio::process::{ChildStdout, Command};
 
@@ -18,7 +18,7 @@ use super::{
     stderr::StderrTail,
     supervisor::Supervisor,
 };
-use crate::driven::programs::SECRET_VARIABLES;
+use crate::{driven::programs::SECRET_VARIABLES, platform};
 
 /// Lets a fast agent write on while a commit runs, so that the next one holds more.
 pub(in crate::driven) const PIPE_BYTES: usize = 256 << 10;
@@ -81,9 +81,10 @@ impl Invocation {
         command.args(&self.args).current_dir(&self.workspace).env("PWD", &self.workspace);
         command.env(family::MARK, &self.owner).env("QWEN_CODE_NO_RELAUNCH", "true");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        let dies_with_parent = PropagateThreadDeath::new(rustix::process::Signal::KILL.as_raw())?;
+        let mut command = CommandWrap::from(command);
+        platform::end_with_parent(&mut command)?;
         // In a session of its own it has no terminal, so a tool that asks for a password fails and stops nothing.
-        let in_session = CommandWrap::from(command).wrap(dies_with_parent).wrap(ProcessSession).spawn()?;
+        let in_session = command.wrap(ProcessSession).spawn()?;
         // The wrapper would wait for the whole group, which `Family` takes care of.
         let mut child = in_session.into_inner();
         let (Some(stdin), Some(stdout), Some(stderr), Some(id)) =
@@ -91,8 +92,7 @@ impl Invocation {
         else {
             return Err(io::Error::other("its pipes could not be opened"));
         };
-        // The default size works too.
-        let _ = rustix::pipe::fcntl_setpipe_size(&stdout, PIPE_BYTES);
+        platform::widen_pipe(&stdout, PIPE_BYTES);
         let stderr = StderrTail::follow(stderr, self.secrets.as_slice().into());
         let supervisor = Supervisor::watch(child, Family::of(id, &self.owner, self.is_wrapper), stderr.clone());
         Ok(Spawned { stdin: Outlet::new(stdin.into_owned_fd()?)?, stdout, stderr, supervisor })

@@ -9,6 +9,8 @@ use crate::driven::sqlite::damage;
 
 /// The low bits of a position, which count within a session.
 pub(super) const COUNT_BITS: u32 = 32;
+const ASKED_TRIGRAMS: usize = 8;
+const SAMPLED_PIECES: i64 = 32;
 
 /// The first and the last position that a session's rows can have.
 pub(super) fn positions_of(key: i64) -> [i64; 2] {
@@ -21,7 +23,7 @@ pub(super) fn sessions_with(
     limit: usize,
 ) -> rusqlite::Result<Vec<(SessionId, String)>> {
     let db = db.transaction()?;
-    let mut candidates = trigram_query(phrase).map(|query| candidates(&db, &query)).transpose()?;
+    let mut candidates = trigram_query(&db, phrase)?.map(|query| candidates(&db, &query)).transpose()?;
     let mut select = db.prepare_cached("SELECT key, id FROM sessions ORDER BY active_at DESC, id")?;
     let (mut sessions, mut found) = (select.query([])?, Vec::new());
     while found.len() < limit && candidates.as_ref().is_none_or(|left| !left.is_empty()) {
@@ -39,11 +41,19 @@ pub(super) fn sessions_with(
 }
 
 /// `None` if the phrase is too short to have a trigram. In quotes, no character is syntax.
-fn trigram_query(phrase: &Phrase) -> Option<String> {
+///
+/// A common trigram has a long list of pieces and rules out few, so only those that are rarest in a sample are asked for.
+fn trigram_query(db: &Connection, phrase: &Phrase) -> rusqlite::Result<Option<String>> {
     let chars = Vec::from_iter(phrase.folded().chars());
-    let quoted = |trigram: &[char]| format!("\"{}\"", String::from_iter(trigram).replace('"', "\"\""));
-    let trigrams = BTreeSet::from_iter(chars.windows(3).map(quoted));
-    (!trigrams.is_empty()).then(|| Vec::from_iter(trigrams).join(" AND "))
+    let mut trigrams = Vec::from_iter(BTreeSet::from_iter(chars.windows(3).map(String::from_iter)));
+    if trigrams.len() > ASKED_TRIGRAMS {
+        let mut select = db.prepare_cached("SELECT text FROM pieces ORDER BY position DESC LIMIT ?1")?;
+        let sample = Phrase::fold(&select.query_map([SAMPLED_PIECES], text_in)?.collect::<Result<String, _>>()?);
+        trigrams.sort_by_cached_key(|trigram| memchr::memmem::find_iter(sample.as_bytes(), trigram).count());
+        trigrams.truncate(ASKED_TRIGRAMS);
+    }
+    let quoted = Vec::from_iter(trigrams.iter().map(|trigram| format!("\"{}\"", trigram.replace('"', "\"\""))));
+    Ok((!quoted.is_empty()).then(|| quoted.join(" AND ")))
 }
 
 /// The positions of the pieces, in order, by their session's key.

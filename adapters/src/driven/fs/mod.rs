@@ -180,12 +180,6 @@ impl Confined {
     }
 }
 
-/// Whether this kernel has the call that confines paths. Without it cap-std walks them in user space.
-pub(crate) fn kernel_confines_paths() -> bool {
-    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-    openat2(CWD, "/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::empty()).is_ok()
-}
-
 fn read(dir: &Dir, path: &str, offset: u64, max: usize) -> io::Result<FileSlice> {
     // Opening a pipe would wait for its writer.
     let mut file = dir.open_with(path, OpenOptions::new().read(true).nonblock(true))?;

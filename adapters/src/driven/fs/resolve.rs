@@ -6,9 +6,11 @@ use std::{
 };
 
 use acpd_ports::{FileError, FileErrorKind, LastLink, WorkspacePath};
+use cap_std::{ambient_authority, fs::Dir};
 use rustix::io::Errno;
 
 use super::{Root, describe};
+use crate::platform;
 
 /// The kernel's own limits.
 const MAX_LINKS: u32 = 40;
@@ -52,10 +54,24 @@ impl Root {
 }
 
 impl Walk {
+    /// Gives the last name the spelling that it has on disk, so that no rule or lock can be passed by another.
+    fn respell(&mut self) {
+        let Some((folder, name)) = self.real.parent().zip(self.real.file_name()) else { return };
+        if let Some(spelling) = Dir::open_ambient_dir(folder, ambient_authority())
+            .ok()
+            .and_then(|folder| platform::other_spelling(folder, name))
+        {
+            self.real.set_file_name(spelling);
+        }
+    }
+
     fn follow(&mut self, path: &Path, last: LastLink) -> io::Result<()> {
         let mut components = path.components().peekable();
         while let Some(component) = components.next() {
             step(&mut self.real, component);
+            if platform::IGNORES_CASE && matches!(component, Component::Normal(_)) {
+                self.respell();
+            }
             if !matches!(component, Component::Normal(_)) || (last == LastLink::Keep && components.peek().is_none()) {
                 continue;
             }

@@ -1,15 +1,16 @@
 //! The statements that store what a host has shipped.
 
 use acpd_ports::{
-    HostId, LinkId, WorkspaceId,
-    hub::{CopyChange, ServedWorkspace, SessionAddress, SessionChange, SessionRow, TrailEntry},
+    HostId, WorkspaceId,
+    hub::{CopyChange, ServedWorkspace, SessionAddress, SessionChange, SessionRow, Tenure, TrailEntry},
 };
 
 use super::sql::{Statement, sql};
 
 /// The first one locks the host's row, so a link that has been replaced can write nothing.
-pub(super) fn statements(host: &HostId, link: &LinkId, changes: Vec<CopyChange>) -> Vec<Statement> {
-    let fence = sql!("UPDATE hosts SET seen_at = {now} WHERE id = $1 AND link = $2", host.as_str(), link.as_str());
+pub(super) fn statements(Tenure { host, link, shipments }: &Tenure, changes: Vec<CopyChange>) -> Vec<Statement> {
+    let fence = "UPDATE hosts SET seen_at = {now}, shipments = $3 + 1 WHERE id = $1 AND link = $2 AND shipments >= $3";
+    let fence = sql!(fence, host.as_str(), link.as_str(), *shipments);
     let mut all = vec![fence.guarding()];
     for change in changes {
         match change {
@@ -117,7 +118,7 @@ fn describe(session: &SessionAddress, row: SessionRow) -> Vec<Statement> {
     let open = |request: &acpd_ports::RequestId| {
         sql!("INSERT INTO requests VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", workspace, id, request.as_str())
     };
-    [upsert, drop_requests(session)].into_iter().chain(row.open_requests.iter().map(open)).collect()
+    [upsert].into_iter().chain(row.open_requests.iter().map(open)).collect()
 }
 
 fn record(workspace: &WorkspaceId, TrailEntry { seq, is_change, is_finished, digest, json }: TrailEntry) -> Statement {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use acpd_ports::{
     HostId, LinkId, RawJson, Timestamp,
-    hub::{Arrival, Host, HostStore, JoinKey, Route},
+    hub::{Arrival, Host, HostStore, JoinKey, Route, Tenure},
 };
 use async_trait::async_trait;
 
@@ -58,11 +58,11 @@ impl HostStore for SqlHubStore {
     async fn begin_link(&self, arrival: &Arrival, replaced: Option<&LinkId>, lease: Duration) -> Result<bool> {
         let Arrival { host, name, version, role, key_hash, route } = arrival;
         let claim = sql!(
-            "INSERT INTO hosts SELECT $1, $2, $3, $4, name, hash, $6, $7, $8, {now}, {now} + $9 FROM join_keys WHERE hash = $5
+            "INSERT INTO hosts SELECT $1, $2, $3, $4, name, hash, $6, $7, $8, {now}, {now} + $9, 0 FROM join_keys WHERE hash = $5
              ON CONFLICT (id) DO UPDATE SET
                name = excluded.name, version = excluded.version, role = excluded.role, join_key = excluded.join_key,
                key_hash = excluded.key_hash, link = excluded.link, hub_url = excluded.hub_url, process = excluded.process,
-               seen_at = excluded.seen_at, online_until = excluded.online_until
+               seen_at = excluded.seen_at, online_until = excluded.online_until, shipments = 0
              WHERE hosts.online_until <= {now} OR hosts.link = $10",
             host.as_str(),
             name.as_str(),
@@ -78,13 +78,14 @@ impl HostStore for SqlHubStore {
         self.database.transact(vec![claim.guarding()]).await
     }
 
-    async fn renew_link(&self, host: &HostId, link: &LinkId, lease: Duration) -> Result<bool> {
+    async fn renew_link(&self, Tenure { host, link, shipments }: &Tenure, lease: Duration) -> Result<bool> {
         let renewal = sql!(
             "UPDATE hosts SET seen_at = {now}, online_until = {now} + $3
-             WHERE id = $1 AND link = $2 AND key_hash IN (SELECT hash FROM join_keys)",
+             WHERE id = $1 AND link = $2 AND shipments >= $4 AND key_hash IN (SELECT hash FROM join_keys)",
             host.as_str(),
             link.as_str(),
             lease,
+            *shipments,
         );
         self.database.transact(vec![renewal.guarding()]).await
     }

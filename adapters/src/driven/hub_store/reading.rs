@@ -1,10 +1,10 @@
 //! The copies of workspaces, sessions and audit trails.
 
 use acpd_ports::{
-    AuditView, Epoch, EventBatch, HostId, LinkId, RawJson, RequestId, SessionId, SessionSource, WorkspaceId,
+    AuditView, Epoch, EventBatch, RawJson, RequestId, SessionId, SessionSource, WorkspaceId,
     hub::{
         Busyness, CopyChange, CopyQuery, CopyStore, HeldSession, HeldTrail, Holdings, Progress, Reading,
-        SessionAddress, SessionCopy, WorkspaceCopy,
+        SessionAddress, SessionCopy, Tenure, WorkspaceCopy,
     },
 };
 use async_trait::async_trait;
@@ -25,8 +25,8 @@ const MAX_UNFINISHED_ENTRIES: i64 = 32;
 
 #[async_trait]
 impl CopyStore for SqlHubStore {
-    async fn apply(&self, host: &HostId, link: &LinkId, changes: Vec<CopyChange>) -> Result<bool> {
-        self.database.transact(changes::statements(host, link, changes)).await
+    async fn apply(&self, tenure: &Tenure, changes: Vec<CopyChange>) -> Result<bool> {
+        self.database.transact(changes::statements(tenure, changes)).await
     }
 
     async fn holdings(&self, workspace: &WorkspaceId) -> Result<Holdings> {
@@ -178,11 +178,14 @@ impl SqlHubStore {
     }
 }
 
-fn page(CopyQuery { page, workspaces, host, only }: &CopyQuery) -> Statement {
+fn page(CopyQuery { page, after_workspace, workspaces, host, only }: &CopyQuery) -> Statement {
     let (mut statement, mut filters) = (sql!(""), vec!["TRUE".to_owned()]);
     if let Some((time, id)) = &page.after {
         let (time, id) = (statement.bind(time.0), statement.bind(id.as_str()));
-        filters.push(format!("s.active_at <= {time} AND (s.active_at < {time} OR s.id > {id})"));
+        let workspace = statement.bind(after_workspace.as_str());
+        let is_later_namesake = format!("s.id = {id} AND {workspace} <> '' AND s.workspace > {workspace}");
+        filters
+            .push(format!("s.active_at <= {time} AND (s.active_at < {time} OR s.id > {id} OR ({is_later_namesake}))"));
     }
     if let Some(SessionSource { kind, id, .. }) = &page.source {
         let takes_untagged = kind == SessionSource::DEFAULT_KIND && id.is_none();
@@ -202,7 +205,8 @@ fn page(CopyQuery { page, workspaces, host, only }: &CopyQuery) -> Statement {
     // SQLite uses the index of those at work only for a query that repeats its condition.
     filters.extend((*only == Some(Busyness::Waiting)).then(|| "s.busyness >= 2".to_owned()));
     let limit = statement.bind(page.limit);
-    statement.sql = format!("WHERE {} ORDER BY s.active_at DESC, s.id LIMIT {limit}", filters.join(" AND ")).into();
+    statement.sql =
+        format!("WHERE {} ORDER BY s.active_at DESC, s.id, s.workspace LIMIT {limit}", filters.join(" AND ")).into();
     statement
 }
 

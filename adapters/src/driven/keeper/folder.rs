@@ -3,10 +3,7 @@
 use std::{
     fs::{self, DirBuilder, File, OpenOptions, TryLockError},
     io::{self, Write},
-    os::{
-        fd::AsRawFd,
-        unix::fs::{DirBuilderExt, OpenOptionsExt},
-    },
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -72,10 +69,9 @@ impl Folder {
         self.0.file_name().unwrap_or_default().to_string_lossy().as_ref().into()
     }
 
-    /// Calls `reach` with a path of its socket. That may have 107 bytes, so it leads through a descriptor.
+    /// Calls `reach` with a path of its socket.
     pub(super) fn at_socket<T>(&self, reach: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
-        let folder = File::open(&self.0)?;
-        reach(format!("/proc/self/fd/{}/socket", folder.as_raw_fd()).into())
+        crate::platform::by_short_path(&self.0, |folder| reach(folder.join("socket")))
     }
 
     pub(super) fn record(&self) -> Option<Record> {

@@ -81,8 +81,7 @@ pub(super) fn connect(folder: &Folder) -> io::Result<UnixStream> {
 
 /// Gives its process id.
 fn spawn_keeper(folder: &Folder, listener: OwnedFd, lock: File) -> io::Result<i32> {
-    // This very program, even if its file has been replaced or removed.
-    let mut command = std::process::Command::new("/proc/self/exe");
+    let mut command = std::process::Command::new(crate::platform::own_program()?);
     command.arg0("acpd").arg("keeper").current_dir(&folder.0).stdin(listener).stdout(lock).stderr(Stdio::null());
     for name in SECRET_VARIABLES {
         command.env_remove(name);

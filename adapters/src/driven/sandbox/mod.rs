@@ -44,6 +44,9 @@ pub struct SandboxedLauncher {
 impl Sandbox {
     /// Refuses settings that cannot hold.
     pub fn new(settings: SandboxSettings) -> Result<Self, String> {
+        if !crate::platform::HAS_SANDBOX {
+            return Err("--sandbox needs Linux, since bubblewrap exists only there".to_owned());
+        }
         for (flag, paths) in [("--sandbox-read", &settings.readable), ("--sandbox-write", &settings.writable)] {
             if let Some(missing) = paths.iter().find(|path| !path.exists()) {
                 return Err(format!("{flag}: {} does not exist", missing.display()));

@@ -1,7 +1,7 @@
 //! Opening the database. One that is newer or damaged is refused before anything is written.
 
 use std::{
-    fs::{self, OpenOptions},
+    fs::OpenOptions,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::Duration,
@@ -125,7 +125,7 @@ fn check(db: &Connection) -> Result<(), Cause> {
 
 /// A power cut can take the last commits with it. New epochs make clients read those sessions again.
 fn note_boot(db: &Connection) -> rusqlite::Result<()> {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let boot = crate::platform::boot_id();
     let transaction = db.unchecked_transaction()?;
     db.execute(&format!("{NEW_EPOCHS} AND is_live AND (SELECT open_in_boot != ?1 FROM daemon)"), [&boot])?;
     db.execute("UPDATE daemon SET open_in_boot = ?1 WHERE open_in_boot IS NOT ?1", [&boot])?;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use acpd_core::daemon::Need;
+use acpd_core::{daemon::Need, shipping::Shipper};
 use acpd_ports::{ClientId, RawJson, SessionId};
 use futures_util::stream;
 use tokio::sync::mpsc;
@@ -35,14 +35,14 @@ impl Default for Delegates {
 }
 
 impl Delegates {
-    /// The last report waits for `is_stored`, and is left out if that gives false.
+    /// Each report waits until the hub has stored what it tells of.
     pub(crate) fn answer(
         &self,
         Relayed { message, seat, agent }: Relayed,
         visitor: Visitor,
-        is_stored: impl Future<Output = bool> + Send + 'static,
+        shipper: Arc<Shipper>,
     ) -> Response {
-        let (sender, mut reports) = mpsc::channel(2);
+        let (sender, reports) = mpsc::channel(2);
         if let Ok(connection) =
             Connection::new(&self.0, String::new(), Visitor { agent, ..visitor }, Outlet::Hub(sender), None)
         {
@@ -52,12 +52,14 @@ impl Delegates {
                     take_seat(&connection, session, client.clone()).await;
                 }
                 let done = perform(&connection, message, seat.map(|(session, _)| session)).await;
-                if is_stored.await {
-                    connection.report(done).await;
-                }
+                connection.report(done).await;
             });
         }
-        link::as_lines(stream::poll_fn(move |context| reports.poll_recv(context)))
+        let next = async |(mut reports, shipper): (mpsc::Receiver<Report>, Arc<Shipper>)| {
+            let report = reports.recv().await?;
+            shipper.has_told().await.then_some((report, (reports, shipper)))
+        };
+        link::as_lines(stream::unfold((reports, shipper), next))
     }
 }
 

@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// They are about the connection or the store, so the hub's own table has them.
-const ANSWERED_HERE: [&str; 3] = ["session/list", "$/cancel_request", "_qwen/session/detach"];
+const ANSWERED_HERE: [&str; 4] = ["session/list", "_acpd/workspace/audit", "$/cancel_request", "_qwen/session/detach"];
 
 /// A call that its host has begun on.
 struct Underway {
@@ -74,7 +74,7 @@ async fn relay(exchange: &Exchange, hub: &HubVisit) -> Outcome {
     let session = session_of(exchange, &hub.view).await?;
     let member = session.as_ref().and_then(|session| exchange.connection.attached_seat(session)?.member);
     let order = member.as_ref().map(|member| member.order.clone());
-    let turn = match &order {
+    let mut turn = match &order {
         Some(order) => Some(order.lock().await),
         None => None,
     };
@@ -90,14 +90,17 @@ async fn relay(exchange: &Exchange, hub: &HubVisit) -> Outcome {
     let seat = session.clone().zip(member.map(|member| member.client));
     let relayed = Relayed { message, seat, agent: exchange.connection.visitor.agent.clone() };
     let mut underway = Underway::begin(hub, to, &relayed).await?;
-    drop(turn);
+    // Nothing may overtake a prompt until the host has taken it.
+    turn.take_if(|_| exchange.method != "session/prompt");
 
     let ending = loop {
+        turn.take_if(|_| underway.prompt.is_some());
         tokio::select! {
             ending = underway.next() => if let Some(ending) = ending.transpose() { break ending },
             Ok(()) = &mut withdrawn, if underway.prompt.is_some() => underway.withdraw(hub, session.as_ref()).await,
         }
     };
+    drop(turn);
     let view = underway.to.workspace.as_ref().map_or_else(|| hub.view.clone(), |own| hub.view.only(&own.id));
     let is_cut_off = !ending.as_ref().is_ok_and(|(outcome, _)| !is_shutdown(outcome));
     let (outcome, after) = match (&underway.prompt, &session) {
@@ -141,19 +144,12 @@ async fn destination(
     let view = member.map_or_else(|| view.clone(), |member| view.only(&member.workspace));
     let found = match exchange.method.as_str() {
         "session/delete" => view.delete(session).await,
-        _ => view.to_session(session, Action::Read).await.map(Some),
+        _ => view.to_session_at(session, cwd, Action::Read).await.map(Some),
     };
-    match (found, cwd) {
-        // The workspace tells namesakes apart, and its agent may know a session that the hub does not.
-        (Err(HubError::AmbiguousSession { .. } | HubError::Session(SessionError::NotFound(_))), Some(cwd)) => {
-            Ok(Some(view.within(&cwd).await?.to_session(session, Action::Read).await?))
-        }
-        (Err(HubError::Session(SessionError::NotFound(_))), None)
-            if matches!(&*exchange.method, "session/close" | "session/delete") =>
-        {
-            Ok(None)
-        }
-        (found, _) => Ok(found?),
+    let is_ending = matches!(&*exchange.method, "session/close" | "session/delete");
+    match found {
+        Err(HubError::Session(SessionError::NotFound(_))) if is_ending => Ok(None),
+        found => Ok(found?),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use acpd_core::hub::{Destination, HubError};
-use acpd_ports::{ClientId, RawJson, RawObject, WorkspaceId};
+use acpd_ports::{ClientId, RawJson, RawObject, nests_too_deep};
 use bytes::Bytes;
 use hyper::{HeaderMap, Method, StatusCode, header::HeaderValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,8 +13,8 @@ use crate::driving::{
     wire::{Response, header, link},
 };
 
-/// A daemon's id for a workspace has this many hex digits.
-const OWN_ID_BYTES: usize = 16;
+/// The members of a reply that hold acpd's own rows. Any other may hold an agent's payload, which stays as it is.
+const ROW_HOLDERS: [&str; 4] = ["session", "sessions", "results", "rows"];
 
 #[derive(Clone)]
 pub(crate) struct Forwarder(pub(super) Arc<Links>);
@@ -37,7 +37,9 @@ impl Forwarder {
     pub(crate) async fn exchange(&self, to: &Destination, call: HostCall) -> Result<HostReply, HubError> {
         let response = self.open(to, call).await?;
         let (status, warning) = (response.status(), header(response.headers(), "warning").map(str::to_owned));
-        Ok(HostReply { status, warning, body: relabelled(&to.attend(read_whole(response)).await?, to) })
+        let body = to.attend(read_whole(response)).await?;
+        // The walk through its rows must have an end.
+        Ok(HostReply { status, warning, body: if nests_too_deep(&body) { body } else { relabelled(body, to) } })
     }
 
     /// A call with no body, at the path that is made of `parts`.
@@ -69,26 +71,30 @@ pub(super) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// The members with which a hub says where something lies.
-pub(super) fn whereabouts(to: &Destination) -> RawObject {
-    RawObject::default().with("host", &to.host.name).with("hostId", &to.host.id).with("online", &true)
+/// With the members by which a hub says where something lies.
+pub(super) fn with_host(object: RawObject, to: &Destination) -> RawObject {
+    object.with("host", &to.host.name).with("hostId", &to.host.id).with("online", &true)
 }
 
-/// Gives each `workspaceId` the hub's value, and names its host beside it. It needs to know no reply's shape, and
-/// cannot match inside a string, where a quote is escaped.
-fn relabelled(json: &[u8], to: &Destination) -> Bytes {
-    const KEY: &[u8] = br#""workspaceId":""#;
-    let (mut copy, mut copied) = (Vec::with_capacity(json.len()), 0);
-    for start in memchr::memmem::find_iter(json, KEY) {
-        let (id_at, end) = (start + KEY.len(), start + KEY.len() + OWN_ID_BYTES);
-        let own_id =
-            json.get(id_at..end).filter(|id| id.iter().all(u8::is_ascii_hexdigit) && json.get(end) == Some(&b'"'));
-        let Some(own_id) = own_id.and_then(|id| str::from_utf8(id).ok()) else { continue };
-        let members = RawJson::of(&whereabouts(to).with("workspaceId", &to.workspace_id(&WorkspaceId::from(own_id))));
-        let members = members.as_str().as_bytes();
-        copy.extend([&json[copied..start], &members[1..members.len() - 1]].concat());
-        copied = end + 1;
+/// Gives a reply's `workspaceId` the hub's value, and names its host beside it. So too in the rows that it holds.
+fn relabelled(json: Bytes, to: &Destination) -> Bytes {
+    let has_any = memchr::memmem::find(&json, br#""workspaceId""#).is_some();
+    match has_any.then(|| serde_json::from_slice(&json).ok()).flatten() {
+        Some(reply) => String::from(RawJson::of(&relabel(reply, to))).into(),
+        None => json,
     }
-    copy.extend_from_slice(&json[copied..]);
-    copy.into()
+}
+
+fn relabel(mut object: RawObject, to: &Destination) -> RawObject {
+    for key in ROW_HOLDERS {
+        if let Some(row) = object.get(key) {
+            object.set(key, &relabel(row, to));
+        } else if let Some(rows) = object.get::<Vec<RawObject>>(key) {
+            object.set(key, &Vec::from_iter(rows.into_iter().map(|row| relabel(row, to))));
+        }
+    }
+    match object.get("workspaceId") {
+        Some(own_id) => with_host(object.with("workspaceId", &to.workspace_id(&own_id)), to),
+        None => object,
+    }
 }

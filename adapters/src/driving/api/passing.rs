@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::{
     call::{DaemonCall, HubCall},
     failure::{Area, Failure},
-    forwarding::{HostReply, encoded, whereabouts},
+    forwarding::{HostReply, encoded, with_host},
     input::Input,
     operation::{Operation, Subject, WORKSPACE_ID},
 };
@@ -46,7 +46,9 @@ pub(super) async fn pass_on(operation: &Operation, call: HubCall, input: Input) 
         view = for_new_session(view, opening.text("cwd"), opening.get("sessionId")).await?;
     }
     let to = match (&call.session, request) {
-        (Some(session), _) => view.to_session(session, operation.action).await?,
+        (Some(session), _) => {
+            view.to_session_at(session, opening.as_ref().and_then(|body| body.text("cwd")), operation.action).await?
+        }
         (None, Some(request)) => view.to_request(&request, operation.action).await?.0,
         (None, None) if operation.area == Area::Daemon && !view.has_home() => view.to_host(operation.action).await?,
         (None, None) => view.to_home(operation.action).await?,
@@ -63,6 +65,7 @@ pub(super) async fn pass_on(operation: &Operation, call: HubCall, input: Input) 
     };
     let mut answer = forwarder.exchange(&to, host_call).await?;
     if let (Subject::Replay, Some(session), true) = (operation.subject, &call.session, answer.status.is_success()) {
+        let view = to.workspace.as_ref().map_or(view.clone(), |workspace| view.only(&workspace.id));
         view.await_event(session, answer.object().get("lastEventId").unwrap_or(0)).await?;
     }
     if operation.action == Action::ManageWorkspaces {
@@ -116,8 +119,7 @@ fn target(operation: &Operation, parameters: Vec<(String, String)>, to: &Destina
 fn as_hubs_workspace(answer: &HostReply, to: &Destination) -> Bytes {
     let workspace = answer.object();
     let Some(own_id) = workspace.get("id") else { return answer.body.clone() };
-    let mut workspace = workspace.with("id", &to.workspace_id(&own_id)).with("primary", &false);
-    whereabouts(to).iter().for_each(|(key, value)| workspace.set(key, value));
+    let workspace = with_host(workspace.with("id", &to.workspace_id(&own_id)).with("primary", &false), to);
     String::from(RawJson::of(&workspace)).into()
 }
 

@@ -12,7 +12,10 @@ use crate::driving::{
     api::{Area, DaemonServices, HubServices, Visitor},
     console, links,
     rest::Rest,
-    wire::{HttpOptions, Peer, Problem, Request, Response, body, link, reply},
+    wire::{
+        HttpOptions, Peer, Problem, Request, Response, body, link,
+        reply::{self, WithHeader},
+    },
 };
 
 const ACP: &str = "/acp";
@@ -63,6 +66,11 @@ impl Router {
 
     /// Also gives the route's label for the metrics. `path` is `None` outside the base path.
     async fn route(&self, request: Request, path: Option<&str>, peer: Peer) -> (&'static str, Response) {
+        if peer.is_beyond_limit && !matches!(path, Some(link::DOOR | links::RELAY)) {
+            let full =
+                Problem::new(503, "too_many_connections", "this hub has as many clients as --max-connections allows");
+            return ("refused", body::refuse(request, reply::problem(full).with_header("connection", "close")));
+        }
         let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
         if let Some(page) =
             path.filter(|_| self.options.serves_console && is_read).and_then(|path| console::asset(path, &self.options))
@@ -85,8 +93,7 @@ impl Router {
                 );
             }
             (Some(HubServices { links, .. }), Some(links::RELAY)) => {
-                let in_use = peer.place.begin_use();
-                return (links::RELAY, reply::holding(Box::pin(links::relay(links, request)).await, in_use));
+                return (links::RELAY, Box::pin(links::relay(links, request, &peer)).await);
             }
             _ => {}
         }

@@ -17,7 +17,6 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto::Builder,
 };
-use socket2::SockRef;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream, UnixListener, UnixStream},
@@ -38,6 +37,8 @@ const HEADER_TIME_LIMIT: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 128 << 10;
 /// What the kernel keeps for a reader that is behind. Left alone it keeps megabytes, which the journal holds anyway.
 const UNSENT_BYTES: u32 = 256 << 10;
+/// On a hub, for connections that have yet to show whether they are a host or another hub.
+const SPARE_PLACES: usize = 256;
 const MAX_HTTP2_STREAMS: u32 = 256;
 /// For the last frames to go out at shutdown.
 const DRAIN_TIME_LIMIT: Duration = Duration::from_secs(2);
@@ -90,6 +91,7 @@ impl HttpServer {
     /// Serves until `stop` resolves, then gives open connections a moment to end.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let (places, closing) = (Places::new(self.router.options.max_connections), watch::Sender::new(false));
+        let spare_places = Places::new(Some(if self.router.daemon.hub.is_some() { SPARE_PLACES } else { 0 }));
         let accept_all = async {
             loop {
                 let Ok(stream) = self.listener.accept().await else {
@@ -97,11 +99,13 @@ impl HttpServer {
                     continue;
                 };
                 // One beyond the limit is closed at once.
-                if let Some(place) = places.take() {
+                let own = places.take();
+                let is_beyond_limit = own.is_none();
+                if let Some(place) = own.or_else(|| spare_places.take()) {
                     let serve = open(
                         stream,
                         self.router.clone(),
-                        Peer { place: place.clone(), is_shutting_down: closing.subscribe() },
+                        Peer { place: place.clone(), is_beyond_limit, is_shutting_down: closing.subscribe() },
                     );
                     tokio::spawn(async move {
                         tokio::select! { () = serve => {}, () = place.vacated() => {} }
@@ -141,10 +145,7 @@ async fn open(stream: Stream, router: Arc<Router>, peer: Peer) {
     };
     // These fail only if the peer has already left.
     drop(stream.set_nodelay(true));
-    drop(SockRef::from(&stream).set_tcp_notsent_lowat(UNSENT_BYTES));
-    if let Some(limit) = router.options.writer_idle_timeout {
-        drop(SockRef::from(&stream).set_tcp_user_timeout(Some(limit.min(Duration::from_millis(i32::MAX as u64)))));
-    }
+    drop(crate::platform::limit_unsent(&stream, UNSENT_BYTES, router.options.writer_idle_timeout));
     match router.options.tls.clone() {
         None => Box::pin(serve(stream, router, peer)).await,
         Some(tls) => {

@@ -86,8 +86,13 @@ impl Links {
         let response = match request.send().await {
             Ok(response) => hyper::Response::from(response),
             Err(error) if error.is_connect() || error.is_builder() => {
-                tracing::debug!("the hub {} cannot be reached: {:#}", route.hub_url, anyhow::Error::from(error));
-                return Err(LineError::Gone);
+                let error = anyhow::Error::from(error);
+                let kind = error.root_cause().downcast_ref::<io::Error>().map(io::Error::kind);
+                if kind == Some(io::ErrorKind::ConnectionRefused) {
+                    return Err(LineError::Gone);
+                }
+                tracing::warn!("the hub {} cannot be reached: {}", route.hub_url, error.root_cause());
+                return Err(LineError::Unreachable);
             }
             Err(error) => return Err(broken(error)),
         };

@@ -51,6 +51,7 @@ async fn open(hub: &Hub, links: &Arc<Links>, request: Request, key: &[u8], peer:
 
     // Each of the two tasks ends when the other drops its sender.
     let ((is_carried, tunnel_ended), (is_served, link_ended)) = (oneshot::channel::<()>(), oneshot::channel::<()>());
+    peer.place.exempt();
     let server = peer.clone();
     tokio::spawn(async move {
         let _is_served = is_served;
@@ -61,10 +62,8 @@ async fn open(hub: &Hub, links: &Arc<Links>, request: Request, key: &[u8], peer:
         link.serve(connection).await;
     });
     let silence = hub.host_timeout();
-    let response = websocket::accept(request, peer, async move |socket, peer| {
+    let response = websocket::accept(request, peer, async move |socket, _| {
         let _is_carried = is_carried;
-        // A link does not count among the clients' connections.
-        peer.place.vacate();
         tokio::select! { () = tunnel::carry(socket, far, silence) => {}, _ = link_ended => {} }
     });
     Ok(response.with_header(link::TIMEOUT_HEADER, &silence.as_millis().to_string()))

@@ -26,14 +26,14 @@ struct Answerer {
     daemon: Arc<DaemonServices>,
     options: Arc<HttpOptions>,
     limit: Role,
-    shipper: Shipper,
+    shipper: Arc<Shipper>,
     rest: Rest,
     editors: Delegates,
 }
 
 pub(super) async fn serve(pipe: DuplexStream, daemon: Arc<DaemonServices>, options: Arc<HttpOptions>, limit: Role) {
     let (_is_open, link) = watch::channel(());
-    let Some(shipper) = Shipper::begin(&daemon.workspaces, link) else { return };
+    let Some(shipper) = Shipper::begin(&daemon.workspaces, link).map(Arc::new) else { return };
     let (rest, editors) = (Rest::for_hub(), Delegates::default());
     let answerer = Arc::new(Answerer { daemon, options, limit, shipper, rest, editors });
     let service = service_fn(|request| {
@@ -64,7 +64,7 @@ impl Answerer {
             }
             link::ACP => {
                 let visitor = self.visitor(&request)?;
-                Ok(self.editors.answer(read(request).await?, visitor, self.shipper.has_told()))
+                Ok(self.editors.answer(read(request).await?, visitor, self.shipper.clone()))
             }
             _ => {
                 let (visitor, is_change) = (self.visitor(&request)?, request.method() != Method::GET);

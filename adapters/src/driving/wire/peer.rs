@@ -8,6 +8,8 @@ use super::places::Place;
 #[derive(Clone)]
 pub(crate) struct Peer {
     pub place: Arc<Place>,
+    /// It came to a hub whose clients have taken all places, and may only be a host or another hub.
+    pub is_beyond_limit: bool,
     pub is_shutting_down: watch::Receiver<bool>,
 }
 

@@ -1,7 +1,10 @@
 //! A limited number of connections, of which one that is not in use gives way to a new one.
 
 use std::{
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -22,6 +25,7 @@ pub(crate) struct Place {
     /// How many are at work on it, and when the last has ended.
     uses: Mutex<(usize, Instant)>,
     is_vacated: watch::Sender<bool>,
+    is_counted: AtomicBool,
 }
 
 /// Keeps a place from being given away.
@@ -36,7 +40,7 @@ impl Places {
     pub(crate) fn take(&self) -> Option<Arc<Place>> {
         let mut taken = lock(&self.taken);
         if taken.len() >= self.limit || taken.len() == taken.capacity() {
-            taken.retain(|place| place.upgrade().is_some_and(|place| !*place.is_vacated.borrow()));
+            taken.retain(|place| place.upgrade().is_some_and(|place| place.is_counted.load(Ordering::Relaxed)));
         }
         if taken.len() >= self.limit {
             let idle =
@@ -44,7 +48,11 @@ impl Places {
             let (_, index) = idle.min().filter(|(since, _)| since.elapsed() >= GRACE)?;
             taken.swap_remove(index).upgrade().inspect(|place| place.vacate());
         }
-        let place = Arc::new(Place { uses: Mutex::new((0, Instant::now())), is_vacated: watch::Sender::new(false) });
+        let place = Arc::new(Place {
+            uses: Mutex::new((0, Instant::now())),
+            is_vacated: watch::Sender::new(false),
+            is_counted: AtomicBool::new(true),
+        });
         taken.push(Arc::downgrade(&place));
         Some(place)
     }
@@ -56,7 +64,13 @@ impl Place {
         Use(self.clone())
     }
 
+    /// Whoever has it stays, and no longer counts against the limit.
+    pub(crate) fn exempt(&self) {
+        self.is_counted.store(false, Ordering::Relaxed);
+    }
+
     pub(crate) fn vacate(&self) {
+        self.exempt();
         self.is_vacated.send_replace(true);
     }
 

@@ -124,7 +124,7 @@ impl Driver {
     /// Takes all that waits, so that it shares one commit. The agent's part comes first, as it was said first.
     async fn step(&mut self, cause: Cause, inbox: &mut Inbox) {
         self.session.set_time(self.shared.moment(&self.feed));
-        let checkpoint = self.session.checkpoint();
+        let (checkpoint, clients) = (self.session.checkpoint(), self.session.client_count());
         let mut first_input = None;
         match cause {
             Cause::Tick => self.session.tick(),
@@ -145,6 +145,10 @@ impl Driver {
             if self.session.is_parked() {
                 self.refuse_waiters(&error.clone().into());
             }
+        }
+        // Editors come and go without a commit.
+        if self.session.client_count() != clients {
+            self.shared.note_for_hub(self.session.id());
         }
         self.note_health(&outcome);
         self.run_effects();

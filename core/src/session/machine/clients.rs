@@ -80,7 +80,7 @@ impl Session {
         self.record_mut().shared = true;
     }
 
-    pub(super) fn client_count(&self) -> usize {
+    pub(in crate::session) fn client_count(&self) -> usize {
         self.record().clients.len() + self.durable.connections.len()
     }
 }

@@ -105,6 +105,13 @@ impl PermissionRules {
         Ok(rules)
     }
 
+    /// For volumes that ignore letter case: a `deny` or an `ask` then covers every spelling of its paths.
+    pub fn ignoring_case(mut self) -> Self {
+        let stopping = self.rules.iter_mut().filter(|rule| rule.action != Action::Allow);
+        stopping.flat_map(|rule| rule.paths.iter_mut().flatten()).for_each(Pattern::ignore_case);
+        self
+    }
+
     /// What is valid, but probably does not do what its author meant.
     pub fn warnings(&self) -> &[RulesError] {
         &self.warnings

@@ -41,6 +41,11 @@ impl Pattern {
         Ok(Self { start, glob: glob.compile_matcher(), literal })
     }
 
+    pub(super) fn ignore_case(&mut self) {
+        let glob = GlobBuilder::new(self.glob.glob().glob()).literal_separator(true).case_insensitive(true).build();
+        self.glob = glob.expect("it was built before").compile_matcher();
+    }
+
     /// For an `allow`: the path itself must match.
     pub(super) fn allows(&self, place: &Place) -> bool {
         self.path_of(place).is_some_and(|path| self.glob.is_match(path))

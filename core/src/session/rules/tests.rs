@@ -87,3 +87,13 @@ fn a_mistake_is_reported_with_its_line() {
         );
     }
 }
+
+#[test]
+fn where_case_is_ignored_a_deny_covers_every_spelling_and_an_allow_only_its_own() {
+    let rules = PermissionRules::parse(RULES).unwrap().ignoring_case();
+    let verdict = |path| rules.decide(&call(ToolKind::Edit, &[path])).map(|ruling| ruling.verdict);
+    assert_eq!(
+        ["src/.ENV", "Config/Secrets/key", "SRC/a.rs"].map(verdict),
+        [Some(Verdict::Deny), Some(Verdict::Deny), None]
+    );
+}

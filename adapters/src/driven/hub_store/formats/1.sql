@@ -6,7 +6,8 @@ CREATE TABLE login_codes (hash KEYTEXT PRIMARY KEY, role TEXT NOT NULL, ends_at 
 CREATE TABLE hosts (
   id KEYTEXT PRIMARY KEY, name KEYTEXT NOT NULL, version TEXT NOT NULL, role TEXT NOT NULL,
   join_key TEXT NOT NULL, key_hash KEYTEXT NOT NULL,
-  link TEXT NOT NULL, hub_url TEXT NOT NULL, process TEXT NOT NULL, seen_at BIGINT NOT NULL, online_until BIGINT NOT NULL
+  link TEXT NOT NULL, hub_url TEXT NOT NULL, process TEXT NOT NULL, seen_at BIGINT NOT NULL, online_until BIGINT NOT NULL,
+  shipments BIGINT NOT NULL
 );
 CREATE INDEX hosts_by_name ON hosts (name);
 
@@ -25,7 +26,7 @@ CREATE TABLE sessions (
   PRIMARY KEY (workspace, id)
 );
 CREATE INDEX sessions_by_id ON sessions (id);
-CREATE INDEX sessions_by_activity ON sessions (active_at DESC, id);
+CREATE INDEX sessions_by_activity ON sessions (active_at DESC, id, workspace);
 CREATE INDEX sessions_in_workspace ON sessions (workspace, active_at DESC, id);
 CREATE INDEX sessions_at_work ON sessions (active_at DESC, id) WHERE busyness >= 2;
 
