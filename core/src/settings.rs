@@ -128,7 +128,9 @@ fn edited(text: &str, change: &Change<'_>) -> Result<Option<String>, String> {
             let value = CstInputValue::String(mode.to_owned());
             match tools.get("approvalMode") {
                 Some(member) => member.set_value(value),
-                None => drop(tools.append("approvalMode", value)),
+                None => {
+                    tools.append("approvalMode", value);
+                }
             }
             true
         }

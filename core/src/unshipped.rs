@@ -15,7 +15,7 @@ use tokio::sync::{Notify, watch};
 use crate::locks::lock;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Subject {
+pub(crate) enum Changed {
     Workspaces,
     Session(WorkspaceId, SessionId),
     Trail(WorkspaceId),
@@ -30,7 +30,7 @@ pub(crate) struct Unshipped {
 
 struct Notes {
     /// Each with the number of its earliest change, and in that order.
-    subjects: IndexMap<Subject, u64>,
+    subjects: IndexMap<Changed, u64>,
     count: u64,
     stored: watch::Receiver<Stored>,
 }
@@ -48,11 +48,11 @@ impl Unshipped {
     pub(crate) fn begin(&self) -> watch::Sender<Stored> {
         let (sender, stored) = watch::channel(Stored { changes: 0, has_backlog: true });
         *lock(&self.notes) = Some(Notes { subjects: IndexMap::new(), count: 0, stored });
-        self.note(Subject::Workspaces);
+        self.note(Changed::Workspaces);
         sender
     }
 
-    pub(crate) fn note(&self, subject: Subject) {
+    pub(crate) fn note(&self, subject: Changed) {
         let mut notes = lock(&self.notes);
         notes.take_if(|notes| notes.stored.has_changed().is_err());
         if let Some(notes) = &mut *notes {
@@ -63,7 +63,7 @@ impl Unshipped {
     }
 
     /// Also gives the number of the latest change.
-    pub(crate) fn take(&self) -> (IndexMap<Subject, u64>, u64) {
+    pub(crate) fn take(&self) -> (IndexMap<Changed, u64>, u64) {
         lock(&self.notes).as_mut().map(|notes| (std::mem::take(&mut notes.subjects), notes.count)).unwrap_or_default()
     }
 
@@ -99,7 +99,7 @@ pub(crate) struct NotedTrail {
 
 impl NotedTrail {
     fn noted<T>(&self, outcome: T) -> T {
-        self.unshipped.note(Subject::Trail(self.workspace.clone()));
+        self.unshipped.note(Changed::Trail(self.workspace.clone()));
         outcome
     }
 }

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    daemon::{Folder, Order, Report},
+    daemon::{Folder, StartOutcome, StartRequest},
     files::{Files, Settings},
 };
 use crate::{
@@ -43,10 +43,10 @@ pub(super) fn start(files: &Files, settings: Settings, folder: Folder) -> anyhow
         .spawn()
         .context("cannot start the daemon")?;
     let (stdin, stdout) = daemon.stdin.take().zip(daemon.stdout.take()).context("cannot reach the daemon")?;
-    serde_json::to_writer(stdin, &Order { state_root: files.state_root.clone(), settings, folder })?;
+    serde_json::to_writer(stdin, &StartRequest { state_root: files.state_root.clone(), settings, folder })?;
     let mut line = String::new();
     BufReader::new(stdout).read_line(&mut line)?;
-    match serde_json::from_str::<Report>(&line) {
+    match serde_json::from_str::<StartOutcome>(&line) {
         Ok(Ok(warnings)) => {
             warnings.iter().for_each(|warning| terminal::note(YELLOW, &format!("acpd: {warning}")));
             Ok(())

@@ -24,7 +24,7 @@ use crate::{
 };
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct StartRequest {
     pub state_root: PathBuf,
     pub settings: Settings,
     pub folder: Folder,
@@ -38,7 +38,7 @@ pub(super) enum Folder {
 }
 
 /// The warnings of a start, or the cause of its failure.
-pub(super) type Report = Result<Vec<String>, String>;
+pub(super) type StartOutcome = Result<Vec<String>, String>;
 
 struct Started {
     daemon: acpd::Daemon,
@@ -49,13 +49,13 @@ struct Started {
 
 pub(crate) async fn run() -> anyhow::Result<()> {
     rustix::process::setsid()?;
-    let mut order: Order = serde_json::from_reader(io::stdin().lock())?;
+    let mut order: StartRequest = serde_json::from_reader(io::stdin().lock())?;
     let (files, flags) = (Files::in_state(Some(&order.state_root))?, order.settings.parse_flags()?);
     let stop = serve::prepare_process(flags.log_format, log::writer(&files))?;
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 
     let started = start(order, &files, &flags).await.map_err(|error| format!("{error:#}"));
-    let report: Report = started.as_ref().map(|started| started.warnings.clone()).map_err(String::clone);
+    let report: StartOutcome = started.as_ref().map(|started| started.warnings.clone()).map_err(String::clone);
     // It serves even if the command has gone.
     drop(writeln!(io::stdout(), "{}", serde_json::to_string(&report)?));
     let Started { daemon, store, _state, .. } = started.map_err(anyhow::Error::msg)?;
@@ -78,7 +78,11 @@ pub(super) fn needs_adding(folder: &str, served: &[WorkspaceEntry]) -> bool {
         || !served.iter().any(|entry| path.starts_with(&entry.cwd))
 }
 
-async fn start(Order { mut settings, folder, .. }: Order, files: &Files, flags: &Flags) -> anyhow::Result<Started> {
+async fn start(
+    StartRequest { mut settings, folder, .. }: StartRequest,
+    files: &Files,
+    flags: &Flags,
+) -> anyhow::Result<Started> {
     let config = Config::of(flags, Some(token_of(flags, &mut settings)), &files.state_root)?;
     let mut state = StateFolder::lock(&files.folder, "runs in the background")?;
     let listener = listen(flags, &mut settings).await?;

@@ -53,7 +53,7 @@ impl Files {
     }
 
     /// Commands that start or end the daemon take turns. It blocks until this one's has come.
-    pub(super) fn take_turn(&self) -> anyhow::Result<File> {
+    pub(super) fn lock_commands(&self) -> anyhow::Result<File> {
         let take = || {
             state::create_folder(&self.folder)?;
             let file = state::owner_only().open(self.folder.join("commands.lock"))?;

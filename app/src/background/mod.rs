@@ -32,7 +32,7 @@ use crate::{
 
 pub(crate) async fn up(dir: &Path, given: GivenFlags) -> anyhow::Result<Client> {
     let (files, folder) = (Files::in_state(given.state_dir.as_deref())?, folder_text(dir)?);
-    let _turn = files.take_turn()?;
+    let _lock = files.lock_commands()?;
     let former = files.settings()?;
     if files.address().is_none() {
         let settings = with_flags(&former, given.remembered);
@@ -53,7 +53,7 @@ pub(crate) async fn up(dir: &Path, given: GivenFlags) -> anyhow::Result<Client> 
 
 pub(crate) async fn restart(given: GivenFlags) -> anyhow::Result<Client> {
     let (files, here) = (Files::in_state(given.state_dir.as_deref())?, state::real_path(Path::new("."))?);
-    let _turn = files.take_turn()?;
+    let _lock = files.lock_commands()?;
     let former = files.settings()?;
     let mut settings = with_flags(&former, given.remembered);
     let flags = settings.parse_flags()?;
@@ -77,7 +77,7 @@ pub(crate) async fn restart(given: GivenFlags) -> anyhow::Result<Client> {
 
 pub(crate) async fn down(state_dir: Option<&Path>) -> anyhow::Result<()> {
     let files = Files::in_state(state_dir)?;
-    let _turn = files.folder.exists().then(|| files.take_turn()).transpose()?;
+    let _lock = files.folder.exists().then(|| files.lock_commands()).transpose()?;
     let running = files.address();
     if let Some(address) = &running {
         control::stop(address.pid, Stop::EndAgents).await?;

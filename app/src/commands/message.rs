@@ -23,19 +23,20 @@ const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/w
 
 pub(super) struct Message {
     text: String,
-    attachments: Vec<Attachment>,
+    attachments: Vec<AttachedFile>,
     /// False if a part of it came from there.
     pub is_stdin_free: bool,
 }
 
-enum Attachment {
+enum AttachedFile {
     Image { name: String, media_type: &'static str, bytes: Vec<u8> },
     Text { path: PathBuf, text: String },
 }
 
 impl Message {
     pub(super) fn read(options: &MessageOptions) -> anyhow::Result<Self> {
-        let read = |path: &PathBuf| Attachment::read(path).with_context(|| format!("cannot attach {}", path.display()));
+        let read =
+            |path: &PathBuf| AttachedFile::read(path).with_context(|| format!("cannot attach {}", path.display()));
         let mut attachments = options.attach.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
         let words: Vec<&str> = options.text.iter().map(String::as_str).filter(|word| *word != "-").collect();
         // Stdin is not read unasked beside a text, as a script may leave it open for ever.
@@ -44,7 +45,9 @@ impl Message {
         if !is_stdin_free {
             let bytes = read_stdin().context("cannot use stdin")?;
             match image_type(&bytes) {
-                Some(media_type) => attachments.push(Attachment::Image { name: "stdin".to_owned(), media_type, bytes }),
+                Some(media_type) => {
+                    attachments.push(AttachedFile::Image { name: "stdin".to_owned(), media_type, bytes })
+                }
                 None => parts.push(encoding_rs::UTF_8.decode(&bytes).0.trim_end().to_owned()),
             }
             ensure!(!parts.concat().contains('\0'), "stdin is neither text nor a PNG, JPEG, GIF or WebP image");
@@ -64,24 +67,24 @@ impl Message {
         let mut blocks = Vec::from_iter((!self.text.is_empty()).then(|| text_block(&self.text)));
         for attachment in &self.attachments {
             blocks.push(match attachment {
-                Attachment::Image { name, .. } if !can("image") => {
+                AttachedFile::Image { name, .. } if !can("image") => {
                     bail!("cannot attach {name}: the agent takes no images")
                 }
-                Attachment::Image { media_type, bytes, .. } => {
+                AttachedFile::Image { media_type, bytes, .. } => {
                     json!({ "type": "image", "mimeType": media_type, "data": BASE64_STANDARD.encode(bytes) })
                 }
-                Attachment::Text { path, text } if can("embeddedContext") => {
+                AttachedFile::Text { path, text } if can("embeddedContext") => {
                     let uri = Url::from_file_path(path).map(String::from).unwrap_or_default();
                     json!({ "type": "resource", "resource": { "uri": uri, "mimeType": "text/plain", "text": text } })
                 }
-                Attachment::Text { path, text } => text_block(&format!("{}:\n\n{text}", path.display())),
+                AttachedFile::Text { path, text } => text_block(&format!("{}:\n\n{text}", path.display())),
             });
         }
         Ok(blocks)
     }
 }
 
-impl Attachment {
+impl AttachedFile {
     fn read(path: &Path) -> anyhow::Result<Self> {
         let bytes = read_limited(File::open(path)?)?;
         if let Some(media_type) = image_type(&bytes) {

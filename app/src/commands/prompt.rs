@@ -32,7 +32,7 @@ use crate::{
 /// How long the daemon may be away in the middle of a turn.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
-struct Turn {
+struct TurnWatcher {
     follower: Follower,
     session: SessionRef,
     /// How the user names the session in another command.
@@ -67,7 +67,7 @@ pub(crate) async fn prompt(options: PromptOptions) -> anyhow::Result<ExitCode> {
         writeln!(io::stdout(), "{}", terminal::tame(session.id.as_str()))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let mut turn = Turn {
+    let mut turn = TurnWatcher {
         follower: Follower::new(
             client,
             session.clone(),
@@ -144,7 +144,7 @@ async fn set_up(
     blocks
 }
 
-impl Turn {
+impl TurnWatcher {
     /// Gives the stop reason at the turn's end.
     async fn take(&mut self, event: &Event) -> anyhow::Result<Option<String>> {
         if event.prompt_id.as_ref() != Some(&self.prompt) && event.kind != "agent_context_lost" {

@@ -36,7 +36,9 @@ pub(super) async fn list_all(client: &Client, as_json: bool) -> anyhow::Result<(
     };
     print(&sessions, as_json, ["SESSION", "STATE", "WORKSPACE", "AGENT", "ACTIVE (UTC)", "NAME"], row)?;
     for entry in workspaces {
-        entry.error.inspect(|cause| terminal::fail(&format!("{} is unavailable: {cause}", entry.cwd)));
+        if let Some(cause) = entry.error {
+            terminal::fail(&format!("{} is unavailable: {cause}", entry.cwd));
+        }
     }
     Ok(())
 }

@@ -37,11 +37,11 @@ struct Claim {
     machine: Arc<Machine>,
     root: PathBuf,
     journal: PathBuf,
-    held: Mutex<Held>,
+    held: Mutex<Claimed>,
 }
 
 #[derive(Default)]
-struct Held {
+struct Claimed {
     /// `None` once it is released.
     _state: Option<StateFolder>,
     store: Option<SqliteStore>,
@@ -80,7 +80,7 @@ impl WorkspaceProvider for Provider {
             tracing::warn!("commands will need --url, as the daemon's address cannot be saved: {error}");
         }
         let journal = state.journal();
-        let held = Held { _state: Some(state), store, tidying: None, has_had_journal: journal.exists() };
+        let held = Claimed { _state: Some(state), store, tidying: None, has_had_journal: journal.exists() };
         Ok(Arc::new(Claim { machine: self.machine.clone(), root: root.to_owned(), journal, held: Mutex::new(held) }))
     }
 }
@@ -146,7 +146,7 @@ impl WorkspaceClaim for Claim {
     }
 
     fn release(&self) {
-        *lock(&self.held) = Held::default();
+        *lock(&self.held) = Claimed::default();
     }
 }
 

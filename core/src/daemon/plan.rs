@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use crate::{
     session::{Neighbours, NoticeSettings, PermissionRules, SessionLimits},
-    unshipped::{Subject, Unshipped},
+    unshipped::{Changed, Unshipped},
     workspace::{AgentFileLayout, AuthProvider},
 };
 
@@ -59,7 +59,7 @@ impl Plan {
     pub(super) fn announce_list_change(&self) {
         self.changes.send_replace(());
         if let Some(unshipped) = &self.unshipped {
-            unshipped.note(Subject::Workspaces);
+            unshipped.note(Changed::Workspaces);
         }
     }
 }

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Trust,
     locks::lock,
-    session::{AcpSessionBridge, Activity, Ending, Neighbours, SessionDirectory, SessionLimits, Sought},
+    session::{AcpSessionBridge, Activity, Farewell, Neighbours, SessionDirectory, SessionLimits, Sought},
     unshipped::Unshipped,
     workspace::DaemonWorkspaceService,
 };
@@ -175,15 +175,15 @@ impl Workspaces {
 
     /// Ends every turn, stream and agent. Sessions stay live for the next start.
     pub async fn shutdown(&self) {
-        self.end(Ending::SHUTDOWN).await;
+        self.end(Farewell::SHUTDOWN).await;
     }
 
     /// As [`Self::shutdown`], but an agent that has a keeper and a running turn works on for the next daemon.
     pub async fn hand_over(&self) {
-        self.end(Ending::HANDOVER).await;
+        self.end(Farewell::HANDOVER).await;
     }
 
-    async fn end(&self, ending: Ending) {
+    async fn end(&self, ending: Farewell) {
         let _guard = self.0.changing.lock().await;
         self.0.ship_the_end(&self.0.slots(), ending).await;
         join_all(self.0.slots().iter().map(|slot| slot.end(ending))).await;
@@ -239,10 +239,10 @@ impl Registry {
         }
         let was_persisted = lock(&slot.label).is_persisted;
         self.relabel(slot, Label::default()).await?;
-        self.ship_the_end(std::slice::from_ref(slot), Ending::REMOVAL).await;
+        self.ship_the_end(std::slice::from_ref(slot), Farewell::REMOVAL).await;
         let others = self.slots().iter().filter(|other| !Arc::ptr_eq(other, slot)).cloned().collect();
         *lock(&self.slots) = others;
-        slot.end(Ending::REMOVAL).await;
+        slot.end(Farewell::REMOVAL).await;
         self.plan()?.announce_list_change();
         tracing::info!("workspace removed: {}", slot.root.display());
         Ok(Removal { id: slot.id.clone(), root: slot.root.clone(), was_persisted, activity })
@@ -298,7 +298,7 @@ impl Registry {
     }
 
     /// Ends the turns while their journals can still be read, so that a hub gets their last events.
-    async fn ship_the_end(&self, slots: &[Arc<Slot>], ending: Ending) {
+    async fn ship_the_end(&self, slots: &[Arc<Slot>], ending: Farewell) {
         let Some(unshipped) = self.unshipped() else { return };
         let (began, open) = (Instant::now(), Vec::from_iter(slots.iter().filter_map(|slot| slot.if_open())));
         join_all(open.iter().map(|open| open.bridge.end(ending))).await;

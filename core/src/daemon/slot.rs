@@ -10,7 +10,7 @@ use acpd_ports::{ClaimError, SessionId, SessionQuery, StorageError, Timestamp, W
 use tokio::time::Instant;
 
 use super::{DaemonError, Result, open::Open, plan::Plan};
-use crate::{Trust, digest::workspace_id, locks::lock, session::Ending};
+use crate::{Trust, digest::workspace_id, locks::lock, session::Farewell};
 
 /// What a request needs of its workspace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub(super) struct Slot {
     /// `None` for one that was open from the start.
     plan: Option<Arc<Plan>>,
     /// Claiming, opening and closing take turns.
-    turn: tokio::sync::Mutex<()>,
+    serial: tokio::sync::Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -73,8 +73,16 @@ pub(super) struct Digest {
 
 impl Slot {
     pub(super) fn new(root: Arc<Path>, origin: Origin, trust: Trust, plan: Option<Arc<Plan>>) -> Self {
-        let (label, turn, state) = Default::default();
-        Self { id: workspace_id(&root), root, origin, trust, label, plan, turn, state }
+        Self {
+            id: workspace_id(&root),
+            root,
+            origin,
+            trust,
+            plan,
+            label: Mutex::default(),
+            serial: Default::default(),
+            state: Mutex::default(),
+        }
     }
 
     pub(super) fn always_open(root: Arc<Path>, open: Open) -> Self {
@@ -113,8 +121,8 @@ impl Slot {
     }
 
     pub(super) async fn claim(&self) -> std::result::Result<(), ClaimError> {
-        let _turn = self.turn.lock().await;
-        self.claim_in_turn().await.map(drop)
+        let _guard = self.serial.lock().await;
+        self.claim_locked().await.map(drop)
     }
 
     /// A failure is not remembered for the next call, which tries again.
@@ -143,7 +151,7 @@ impl Slot {
 
     /// Closes it, if it is still idle.
     pub(super) async fn rest(&self) {
-        let _turn = self.turn.lock().await;
+        let _guard = self.serial.lock().await;
         let Some((open, claim)) = self.idle_since().and_then(|_| self.take_open()) else { return };
         // With no digest, the next search opens it again.
         let digest = Digest::of(&open).await.ok();
@@ -153,8 +161,8 @@ impl Slot {
     }
 
     /// Ends its turns, streams and agents, and lets another daemon have it.
-    pub(super) async fn end(&self, ending: Ending) {
-        let _turn = self.turn.lock().await;
+    pub(super) async fn end(&self, ending: Farewell) {
+        let _guard = self.serial.lock().await;
         lock(&self.state).has_ended = true;
         if let Some(open) = self.if_open() {
             open.bridge.end(ending).await;
@@ -174,11 +182,11 @@ impl Slot {
     }
 
     async fn open_anew(&self) -> std::result::Result<Arc<Open>, String> {
-        let _turn = self.turn.lock().await;
+        let _guard = self.serial.lock().await;
         if let Some(open) = self.if_open() {
             return Ok(open);
         }
-        let (claim, plan) = self.claim_in_turn().await.map_err(|error| error.to_string())?;
+        let (claim, plan) = self.claim_locked().await.map_err(|error| error.to_string())?;
         let open = Arc::new(Open::build(plan, &self.root, self.trust, &*claim, claim.open().await?));
         {
             let mut state = lock(&self.state);
@@ -190,7 +198,7 @@ impl Slot {
         Ok(open)
     }
 
-    async fn claim_in_turn(&self) -> std::result::Result<(Arc<dyn WorkspaceClaim>, &Plan), ClaimError> {
+    async fn claim_locked(&self) -> std::result::Result<(Arc<dyn WorkspaceClaim>, &Plan), ClaimError> {
         let has_ended = lock(&self.state).has_ended;
         let plan = self.plan.as_deref().filter(|_| !has_ended);
         let plan = plan.ok_or_else(|| ClaimError::Unusable("it is not served any more".to_owned()))?;

@@ -46,7 +46,7 @@ pub(crate) struct Window {
 
 /// A place in one particular file.
 #[derive(Clone, Copy)]
-struct Cursor {
+struct ReadPosition {
     inode: u64,
     size: u64,
     offset: u64,
@@ -102,7 +102,7 @@ fn whole_file_window(path: &WorkspacePath, slice: FileSlice, request: &WindowReq
     let pieces = newlines(&text).count() + 1;
     // Only in valid UTF-8 is a place in the text one in the file.
     let is_addressable = format.is_utf8() && bytes.ends_with(text.as_bytes());
-    let next = || Cursor {
+    let next = || ReadPosition {
         inode: slice.inode,
         size,
         offset: size - (text.len() - end) as u64,
@@ -126,7 +126,7 @@ fn whole_file_window(path: &WorkspacePath, slice: FileSlice, request: &WindowReq
 async fn partial_window(
     fs: &dyn WorkspaceFileSystem,
     path: &WorkspacePath,
-    start: Cursor,
+    start: ReadPosition,
     bom: bool,
     request: &WindowRequest,
 ) -> Result<Window, FileError> {
@@ -136,7 +136,7 @@ async fn partial_window(
     let text = String::from_utf8_lossy(&slice.bytes);
     let cut = request.cut(&text);
     let offset = start.offset + bytes_behind(&slice.bytes, cut.next_line.unwrap_or(cut.content.len())) as u64;
-    let next = Cursor { offset, line: start.line + cut.lines_passed(), size: slice.size, ..start };
+    let next = ReadPosition { offset, line: start.line + cut.lines_passed(), size: slice.size, ..start };
     let has_more = next.offset < slice.size;
     let (next_cursor, mid_line_cursor) = cut.cursors(has_more.then_some(next));
     let text = TextWindow {
@@ -159,13 +159,13 @@ async fn find_line(
     path: &WorkspacePath,
     head: FileSlice,
     line: usize,
-) -> Result<Cursor, FileError> {
+) -> Result<ReadPosition, FileError> {
     let first = if head.bytes.starts_with(UTF8_MARK) { UTF8_MARK.len() as u64 } else { 0 };
-    let mut cursor = Cursor { inode: head.inode, size: head.size, offset: first, line: 1 };
+    let mut cursor = ReadPosition { inode: head.inode, size: head.size, offset: first, line: 1 };
     let (mut chunk, mut chunk_start) = (head.bytes, 0);
     while cursor.line < line && cursor.offset <= MAX_SCAN_BYTES && !chunk.is_empty() {
         for at in memchr::memchr_iter(b'\n', &chunk).take(line - cursor.line) {
-            cursor = Cursor { offset: chunk_start + at as u64 + 1, line: cursor.line + 1, ..cursor };
+            cursor = ReadPosition { offset: chunk_start + at as u64 + 1, line: cursor.line + 1, ..cursor };
         }
         chunk_start += chunk.len() as u64;
         if cursor.line < line {
@@ -182,7 +182,7 @@ async fn find_line(
 }
 
 impl WindowRequest {
-    fn validate(&self) -> Result<Option<Cursor>, FileError> {
+    fn validate(&self) -> Result<Option<ReadPosition>, FileError> {
         let invalid = |message: &str| Err(FileErrorKind::Invalid.because(message));
         if self.line == Some(0) {
             return invalid("line: expected 1 or more");
@@ -193,7 +193,7 @@ impl WindowRequest {
         if !(1..=MAX_READ_BYTES).contains(&self.byte_limit()) {
             return invalid(&format!("maxBytes: expected 1 to {MAX_READ_BYTES}"));
         }
-        match (self.cursor.as_deref().map(Cursor::decode), self.line) {
+        match (self.cursor.as_deref().map(ReadPosition::decode), self.line) {
             (Some(_), Some(_)) => invalid("cursor: cannot be combined with line"),
             (Some(None), _) => invalid("cursor: expected the nextCursor of an earlier read"),
             (cursor, _) => Ok(cursor.flatten()),
@@ -217,13 +217,13 @@ impl Cut<'_> {
     }
 
     /// `next` as the cursor of the next line, or else as that of the next character.
-    fn cursors(&self, next: Option<Cursor>) -> (Option<String>, Option<String>) {
+    fn cursors(&self, next: Option<ReadPosition>) -> (Option<String>, Option<String>) {
         let next = next.map(|next| next.encode());
         if self.next_line.is_some() { (next, None) } else { (None, next) }
     }
 }
 
-impl Cursor {
+impl ReadPosition {
     fn encode(&self) -> String {
         format!("{:x}-{:x}-{:x}-{:x}", self.inode, self.size, self.offset, self.line)
     }

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     locks::lock,
-    session::{Delivery, Notice, SessionError, Signal, Standing, Step, Subscriber, Tail},
+    session::{Advance, Delivery, Notice, SessionError, Signal, Standing, Subscriber, Tail},
     shipping::Sign,
 };
 
@@ -132,13 +132,14 @@ impl CopyTail {
     }
 
     /// Gives a step if the subscriber turns out to be ahead of the host.
-    fn hear(&mut self, sign: Option<Sign>, cursor: u64) -> Option<Step> {
+    fn hear(&mut self, sign: Option<Sign>, cursor: u64) -> Option<Advance> {
         match sign {
             Some(Sign::Standing(Standing { epoch, last_event_id, .. })) if epoch == self.epoch => {
                 self.host_head = Some(last_event_id);
                 // A copy that is ahead of its host is about to be replaced, and that starts over anyway.
                 let is_copy_sound = self.progress.as_ref().is_some_and(|now| now.last_event <= last_event_id);
-                return (cursor > last_event_id && is_copy_sound).then_some(Step::StartOver { epoch, last_event_id });
+                return (cursor > last_event_id && is_copy_sound)
+                    .then_some(Advance::StartOver { epoch, last_event_id });
             }
             Some(Sign::Standing(_)) => {}
             // An editor stays attached while its host restarts, as nothing would tell it to load the session again.
@@ -187,7 +188,7 @@ impl CopyTail {
 
 #[async_trait]
 impl Tail for CopyTail {
-    async fn after(&mut self, cursor: u64) -> std::result::Result<Option<Step>, StorageError> {
+    async fn after(&mut self, cursor: u64) -> std::result::Result<Option<Advance>, StorageError> {
         while !self.has_ended {
             while let Some(sign) = next_sign(self.audible()).now_or_never() {
                 if let Some(step) = self.hear(sign, cursor) {
@@ -200,15 +201,17 @@ impl Tail for CopyTail {
             }
             if let Some(now) = self.progress.as_ref().filter(|now| now.epoch != self.epoch) {
                 self.epoch = now.epoch.clone();
-                return Ok(Some(Step::StartOver { epoch: now.epoch.clone(), last_event_id: now.host_head }));
+                return Ok(Some(Advance::StartOver { epoch: now.epoch.clone(), last_event_id: now.host_head }));
             }
             if let Some(signal) = self.take_signal(cursor) {
                 self.has_ended = is_last(&signal);
-                return Ok(Some(Step::Deliver(Delivery::Signal(signal))));
+                return Ok(Some(Advance::Deliver(Delivery::Signal(signal))));
             }
             if self.progress.as_ref().is_some_and(|now| cursor < now.last_event) {
                 match self.hub.store().events(&self.session, &self.epoch, cursor + 1, Reading::Forward).await {
-                    Ok(Some(batch)) => return Ok(Some(Step::Deliver(Delivery::Events(Arc::new(batch.after(cursor)))))),
+                    Ok(Some(batch)) => {
+                        return Ok(Some(Advance::Deliver(Delivery::Events(Arc::new(batch.after(cursor))))));
+                    }
                     Err(error @ StorageError::Damaged(_)) => return Err(error),
                     // The copy has just been replaced or deleted, or the store is away.
                     Ok(None) | Err(_) => {}

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use super::{
     ConversationHeading, ItemPage, ItemReader, ItemTail, SessionError, SessionSummary, Snapshot, TranscriptPage,
     TranscriptRequest, TurnStatus,
-    history::{History, Source},
+    history::{History, ItemSource},
 };
 
 type Result<T> = std::result::Result<T, SessionError>;
@@ -74,7 +74,7 @@ impl Archive {
 
     pub fn read_conversation(self) -> Result<ItemReader> {
         self.require_prompt()?;
-        let source = Source::Journal { history: self.whole(), read: 0, turns: self.turns_begun };
+        let source = ItemSource::Journal { history: self.whole(), read: 0, turns: self.turns_begun };
         let heading = ConversationHeading {
             session_id: self.session,
             title: self.record.display_name,

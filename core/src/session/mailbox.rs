@@ -10,11 +10,11 @@ use super::{
 };
 
 #[derive(Clone)]
-pub(super) struct Mailbox(mpsc::Sender<Input>);
+pub(super) struct Mailbox(mpsc::Sender<Mail>);
 
-pub(super) struct Inbox(mpsc::Receiver<Input>);
+pub(super) struct Inbox(mpsc::Receiver<Mail>);
 
-pub(super) enum Input {
+pub(super) enum Mail {
     Command(Command),
     /// Wait until the agent holds the session.
     Attach(Box<AttachWish>, Waiter),
@@ -54,7 +54,7 @@ impl Mailbox {
     }
 
     /// Waits for room. A session that has ended drops its input, and with it any reply that was asked for.
-    pub(super) async fn post(&self, input: Input) {
+    pub(super) async fn post(&self, input: Mail) {
         drop(self.0.send(input).await);
     }
 
@@ -68,18 +68,18 @@ impl Mailbox {
             let result = command(session, held);
             Box::new(move |stored| drop(reply.send(result.and_then(|value| Ok(stored.map(|()| value)?)))))
         });
-        self.post(Input::Command(command)).await;
+        self.post(Mail::Command(command)).await;
         answer.await.ok()
     }
 
     pub(super) async fn attach(&self, wish: AttachWish) -> Option<Result<Held, SessionError>> {
         let (reply, answer) = oneshot::channel();
-        self.post(Input::Attach(wish.into(), Waiter(reply))).await;
+        self.post(Mail::Attach(wish.into(), Waiter(reply))).await;
         answer.await.ok()
     }
 
-    /// Posts [`Input::Discard`] or [`Input::Shutdown`], and waits for the session's end.
-    pub(super) async fn stop(&self, how: fn(Completion) -> Input) {
+    /// Posts [`Mail::Discard`] or [`Mail::Shutdown`], and waits for the session's end.
+    pub(super) async fn stop(&self, how: fn(Completion) -> Mail) {
         let (done, ended) = oneshot::channel::<()>();
         self.post(how(Box::new(move |_| drop(done)))).await;
         // The sender is only ever dropped.
@@ -91,11 +91,11 @@ impl Inbox {
     /// So many inputs at most share one commit.
     pub(super) const CAPACITY: usize = 8;
 
-    pub(super) async fn next(&mut self) -> Option<Input> {
+    pub(super) async fn next(&mut self) -> Option<Mail> {
         self.0.recv().await
     }
 
-    pub(super) fn try_next(&mut self) -> Option<Input> {
+    pub(super) fn try_next(&mut self) -> Option<Mail> {
         self.0.try_recv().ok()
     }
 }

@@ -52,8 +52,8 @@ pub use machine::{
 pub(crate) use neighbours::{Neighbours, SessionDirectory, Sought};
 pub(crate) use roots::Roots;
 pub use rules::{PermissionRules, RulesError};
-pub(crate) use shared::Ending;
+pub(crate) use shared::Farewell;
 pub use shared::SessionPorts;
 pub use signal::{AgentQuestion, Notice, Signal, Subscriber};
+pub(crate) use subscription::{Advance, Tail};
 pub use subscription::{Standing, Subscription};
-pub(crate) use subscription::{Step, Tail};

@@ -73,12 +73,12 @@ impl Roots {
         self.checkpoints.as_ref()?.end_turn(session, prompt).await.err()
     }
 
-    pub(super) async fn take_turn(&self) -> KeyGuard {
+    pub(super) async fn lock_changes(&self) -> KeyGuard {
         self.changing.clone().lock_owned().await
     }
 
     /// Only for whoever has the turn.
-    pub(super) async fn hold(&self, root: &Path) -> KeyGuard {
+    pub(super) async fn block_prompts(&self, root: &Path) -> KeyGuard {
         self.held.lock(root.to_owned()).await
     }
 }

@@ -29,7 +29,7 @@ use super::{
 use crate::{
     Gate,
     locks::{KeyedLock, lock},
-    unshipped::{Subject, Unshipped},
+    unshipped::{Changed, Unshipped},
 };
 
 type Result<T> = std::result::Result<T, SessionError>;
@@ -71,19 +71,19 @@ pub(super) struct Shared {
     pub unshipped: Option<Arc<Unshipped>>,
     pub large_readers: Arc<Semaphore>,
     /// Set at a shutdown.
-    pub ending: OnceLock<Ending>,
+    pub ending: OnceLock<Farewell>,
 }
 
 /// Why a bridge has shut down, as streams are told.
 #[derive(Clone, Copy)]
-pub(crate) struct Ending {
+pub(crate) struct Farewell {
     pub(super) reason: &'static str,
     pub(super) message: &'static str,
     /// A kept agent with a running turn is left to the next daemon.
     pub(super) keeps_agents: bool,
 }
 
-impl Ending {
+impl Farewell {
     pub(crate) const SHUTDOWN: Self =
         Self { reason: "daemon_shutdown", message: "the daemon is shutting down", keeps_agents: false };
     pub(crate) const HANDOVER: Self = Self { keeps_agents: true, ..Self::SHUTDOWN };
@@ -154,13 +154,13 @@ impl Shared {
 
     pub(super) fn note_for_hub(&self, session: &SessionId) {
         if let Some(unshipped) = &self.unshipped {
-            unshipped.note(Subject::Session(self.workspace_id.clone(), session.clone()));
+            unshipped.note(Changed::Session(self.workspace_id.clone(), session.clone()));
         }
     }
 
     pub(super) fn note_trail_for_hub(&self) {
         if let Some(unshipped) = &self.unshipped {
-            unshipped.note(Subject::Trail(self.workspace_id.clone()));
+            unshipped.note(Changed::Trail(self.workspace_id.clone()));
         }
     }
 

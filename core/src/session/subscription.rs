@@ -19,7 +19,7 @@ pub struct Standing {
 
 pub struct Subscription {
     pub began: Standing,
-    source: Source,
+    source: Supply,
     cursor: u64,
     opening: VecDeque<Notice>,
     /// Where the replay started, until its end has been announced.
@@ -28,7 +28,7 @@ pub struct Subscription {
     failure: Option<StorageError>,
 }
 
-enum Source {
+enum Supply {
     Feed(FeedTail),
     Copy(Box<dyn Tail>),
 }
@@ -37,13 +37,13 @@ enum Source {
 #[async_trait]
 pub(crate) trait Tail: Send + Sync {
     /// What follows the event `cursor`. Dropping the future loses nothing.
-    async fn after(&mut self, cursor: u64) -> Result<Option<Step>, StorageError>;
+    async fn after(&mut self, cursor: u64) -> Result<Option<Advance>, StorageError>;
 
     /// False while the session may have gone further than anyone here knows.
     fn knows_the_end(&self) -> bool;
 }
 
-pub(crate) enum Step {
+pub(crate) enum Advance {
     Deliver(Delivery),
     /// The cursor is no position among the session's events, which now stand like this.
     StartOver {
@@ -55,14 +55,14 @@ pub(crate) enum Step {
 impl Subscription {
     /// Starts with the events that follow `began`.
     pub(super) fn of_feed(tail: FeedTail, began: Standing) -> Self {
-        Self::new(Source::Feed(tail), began)
+        Self::new(Supply::Feed(tail), began)
     }
 
     pub(crate) fn of_copy(tail: impl Tail + 'static, began: Standing) -> Self {
-        Self::new(Source::Copy(Box::new(tail)), began)
+        Self::new(Supply::Copy(Box::new(tail)), began)
     }
 
-    fn new(source: Source, began: Standing) -> Self {
+    fn new(source: Supply, began: Standing) -> Self {
         Self { cursor: began.last_event_id, began, source, opening: VecDeque::new(), replay_from: None, failure: None }
     }
 
@@ -71,8 +71,8 @@ impl Subscription {
     pub fn resume(&mut self, last_seen: u64, epoch: Option<&str>) {
         let is_foreign = epoch.is_some_and(|epoch| epoch != self.began.epoch.as_str());
         let knows_the_end = match &self.source {
-            Source::Feed(_) => true,
-            Source::Copy(tail) => tail.knows_the_end(),
+            Supply::Feed(_) => true,
+            Supply::Copy(tail) => tail.knows_the_end(),
         };
         self.cursor = last_seen;
         self.replay_from = Some(last_seen);
@@ -112,12 +112,12 @@ impl Subscription {
             return Some(Delivery::Signal(Signal::Notice(notice)));
         }
         let step = match &mut self.source {
-            Source::Feed(tail) => tail.after(self.cursor).await.map(|next| next.map(Step::Deliver)),
-            Source::Copy(tail) => tail.after(self.cursor).await,
+            Supply::Feed(tail) => tail.after(self.cursor).await.map(|next| next.map(Advance::Deliver)),
+            Supply::Copy(tail) => tail.after(self.cursor).await,
         };
         let notice = match step.transpose()? {
-            Ok(Step::Deliver(delivery)) => return Some(self.advanced_by(delivery)),
-            Ok(Step::StartOver { epoch, last_event_id }) => {
+            Ok(Advance::Deliver(delivery)) => return Some(self.advanced_by(delivery)),
+            Ok(Advance::StartOver { epoch, last_event_id }) => {
                 let is_foreign = epoch != self.began.epoch;
                 (self.began.epoch, self.began.last_event_id) = (epoch, last_event_id);
                 self.start_over(is_foreign)

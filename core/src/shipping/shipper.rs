@@ -25,7 +25,7 @@ use crate::{
     access::Principal,
     daemon::Workspaces,
     session::SessionError,
-    unshipped::{Stored, Subject, Unshipped},
+    unshipped::{Changed, Stored, Unshipped},
 };
 
 /// Of one shipment, which is all that is ever unacknowledged. One event may be larger.
@@ -52,9 +52,9 @@ struct Work {
     surveyed: HashMap<WorkspaceId, Survey>,
     unsurveyed: VecDeque<WorkspaceId>,
     /// Each with the number of its earliest change.
-    fresh: IndexMap<Subject, u64>,
+    fresh: IndexMap<Changed, u64>,
     backlog: Backlog,
-    failed: Vec<Subject>,
+    failed: Vec<Changed>,
     retry_at: Option<Instant>,
 }
 
@@ -68,8 +68,8 @@ struct Survey {
 /// A queue that has each subject once.
 #[derive(Default)]
 struct Backlog {
-    order: VecDeque<Subject>,
-    members: std::collections::HashSet<Subject>,
+    order: VecDeque<Changed>,
+    members: std::collections::HashSet<Changed>,
 }
 
 /// A shipment that is being filled.
@@ -136,12 +136,12 @@ impl Shipper {
 impl Work {
     fn learn(&mut self, workspace: WorkspaceId, Holdings { sessions, trail }: Holdings) {
         self.unsurveyed.retain(|other| *other != workspace);
-        self.backlog.push(Subject::Trail(workspace.clone()));
+        self.backlog.push(Changed::Trail(workspace.clone()));
         let sessions = sessions.into_iter().map(|(id, held)| (id, Shipped { held, is_verified: false })).collect();
         self.surveyed.insert(workspace, Survey { sessions, trail, is_listed: false });
     }
 
-    async fn fill(&mut self, (noted, latest): (IndexMap<Subject, u64>, u64)) -> Shipment {
+    async fn fill(&mut self, (noted, latest): (IndexMap<Changed, u64>, u64)) -> Shipment {
         for (subject, number) in noted {
             self.fresh.entry(subject).or_insert(number);
         }
@@ -149,7 +149,7 @@ impl Work {
             self.failed.drain(..).for_each(|subject| self.backlog.push(subject));
         }
         let mut load = Load::default();
-        if self.fresh.shift_remove(&Subject::Workspaces).is_some() {
+        if self.fresh.shift_remove(&Changed::Workspaces).is_some() {
             self.list_workspaces(&mut load.shipment);
         }
         for (subject, number) in std::mem::take(&mut self.fresh) {
@@ -182,7 +182,7 @@ impl Work {
         shipment.workspaces = Some(entries);
     }
 
-    async fn load(&mut self, subject: Subject, load: &mut Load) {
+    async fn load(&mut self, subject: Changed, load: &mut Load) {
         let Some(workspace) = workspace_of(&subject).cloned() else { return };
         load.subjects += 1;
         match self.pack(&workspace, &subject, SHIPMENT_BYTES - load.bytes).await {
@@ -203,18 +203,18 @@ impl Work {
         }
     }
 
-    async fn pack(&mut self, workspace: &WorkspaceId, subject: &Subject, room: usize) -> Result<Packed, SessionError> {
+    async fn pack(&mut self, workspace: &WorkspaceId, subject: &Changed, room: usize) -> Result<Packed, SessionError> {
         // A workspace that is not served any more has nothing to ship.
         let Some(survey) = self.surveyed.get_mut(workspace) else { return Ok(Packed::default()) };
         let unavailable = || SessionError::Interrupted("the workspace is unavailable".to_owned());
         let site = self.workspaces.visit(workspace).await.ok_or_else(unavailable)?;
         if !survey.is_listed {
             for id in site.bridge.journal().heads().await?.into_keys().chain(survey.sessions.keys().cloned()) {
-                self.backlog.push(Subject::Session(workspace.clone(), id));
+                self.backlog.push(Changed::Session(workspace.clone(), id));
             }
             survey.is_listed = true;
         }
-        let Subject::Session(_, id) = subject else {
+        let Changed::Session(_, id) = subject else {
             return Ok(trail::pack(&*site.audit_log(), &mut survey.trail, room).await?);
         };
         let mut shipped = survey.sessions.remove(id);
@@ -225,13 +225,13 @@ impl Work {
 }
 
 impl Backlog {
-    fn push(&mut self, subject: Subject) {
+    fn push(&mut self, subject: Changed) {
         if self.members.insert(subject.clone()) {
             self.order.push_back(subject);
         }
     }
 
-    fn pop(&mut self) -> Option<Subject> {
+    fn pop(&mut self) -> Option<Changed> {
         let subject = self.order.pop_front()?;
         self.members.remove(&subject);
         Some(subject)
@@ -244,9 +244,9 @@ impl Load {
     }
 }
 
-fn workspace_of(subject: &Subject) -> Option<&WorkspaceId> {
+fn workspace_of(subject: &Changed) -> Option<&WorkspaceId> {
     match subject {
-        Subject::Workspaces => None,
-        Subject::Session(workspace, _) | Subject::Trail(workspace) => Some(workspace),
+        Changed::Workspaces => None,
+        Changed::Session(workspace, _) | Changed::Trail(workspace) => Some(workspace),
     }
 }

@@ -100,7 +100,9 @@ fn fold(absolute: &Path) -> PathBuf {
 fn step(path: &mut PathBuf, component: Component<'_>) {
     match component {
         Component::CurDir => {}
-        Component::ParentDir => drop(path.pop()),
+        Component::ParentDir => {
+            path.pop();
+        }
         other => path.push(other),
     }
 }

@@ -28,7 +28,7 @@ const NOW: &str = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
 pub(super) struct Embedded {
     connection: Arc<Mutex<Connection>>,
     /// Calls wait here, and not in the pool's few threads.
-    turn: tokio::sync::Mutex<()>,
+    serial: tokio::sync::Mutex<()>,
     _lock: File,
 }
 
@@ -50,14 +50,14 @@ impl Embedded {
         transaction
             .execute_batch(&format!("{steps} PRAGMA user_version = {FORMAT}; UPDATE hosts SET online_until = 0"))?;
         transaction.commit()?;
-        Ok(Self { connection: Arc::new(Mutex::new(db)), turn: Default::default(), _lock: held })
+        Ok(Self { connection: Arc::new(Mutex::new(db)), serial: Default::default(), _lock: held })
     }
 
     async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (_turn, connection) = (self.turn.lock().await, self.connection.clone());
+        let (_guard, connection) = (self.serial.lock().await, self.connection.clone());
         let outcome = on_pool(move || work(&mut lock(&connection))).await;
         outcome.map_err(|error| StorageError::DatabaseUnavailable(error.to_string()))
     }

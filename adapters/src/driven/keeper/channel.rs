@@ -17,7 +17,7 @@ use tokio::{net::UnixStream, time::sleep};
 
 use super::{
     folder::Folder,
-    link::{Marks, Order},
+    protocol::{Instruction, Marks},
 };
 use crate::{
     driven::child::{encoding::line_of, outlet::Outlet},
@@ -34,12 +34,12 @@ pub(super) struct KeptChannel {
     pub folder: Folder,
     id: KeeperId,
     /// `None` if the agent is only there to be ended.
-    link: Option<Link>,
+    link: Option<Connection>,
     state: Mutex<State>,
     this: Weak<Self>,
 }
 
-struct Link {
+struct Connection {
     outlet: Outlet,
     socket: OwnedFd,
 }
@@ -79,8 +79,8 @@ impl KeptChannel {
         keep_for: Option<Duration>,
     ) -> io::Result<Arc<Self>> {
         let outlet = Outlet::new(socket.as_fd().try_clone_to_owned()?)?;
-        outlet.send(Order::KeepFor(keep_for).line("")).map_err(io::Error::other)?;
-        let link = Link { outlet, socket: socket.as_fd().try_clone_to_owned()? };
+        outlet.send(Instruction::KeepFor(keep_for).line("")).map_err(io::Error::other)?;
+        let link = Connection { outlet, socket: socket.as_fd().try_clone_to_owned()? };
         let answers = proofs.answers.iter().copied().collect();
         Ok(Self::new(folder, Some(link), State { last_call: proofs.last_call, answers, ..State::default() }))
     }
@@ -89,7 +89,7 @@ impl KeptChannel {
         Self::new(folder, None, State::default())
     }
 
-    fn new(folder: Folder, link: Option<Link>, state: State) -> Arc<Self> {
+    fn new(folder: Folder, link: Option<Connection>, state: State) -> Arc<Self> {
         Arc::new_cyclic(|this| Self { id: folder.id(), folder, link, state: Mutex::new(state), this: this.clone() })
     }
 
@@ -103,10 +103,10 @@ impl KeptChannel {
             state.last_call = state.last_call.max(*id);
             marks.insert(LAST_CALL.to_owned(), state.last_call);
         }
-        self.order(&Order::Send(marks), &line_of(message))
+        self.order(&Instruction::Send(marks), &line_of(message))
     }
 
-    fn order(&self, order: &Order, message: &str) -> Result<(), AgentError> {
+    fn order(&self, order: &Instruction, message: &str) -> Result<(), AgentError> {
         match self.link.as_ref().filter(|_| !self.is_left()) {
             Some(link) => link.outlet.send(order.line(message)),
             None => Ok(()),
@@ -122,7 +122,9 @@ impl KeptChannel {
             let this = self.this.clone();
             runtime.spawn(async move {
                 sleep(FORGET_PAUSE).await;
-                this.upgrade().inspect(|this| this.forget());
+                if let Some(this) = this.upgrade() {
+                    this.forget();
+                }
             });
         }
     }
@@ -134,7 +136,7 @@ impl KeptChannel {
         marks.extend(state.answers.extract_if(..=output_through, |_| true).map(answer_mark));
         drop(state);
         // If its input is full, the next order makes up for this one.
-        drop(self.order(&Order::Forget { output_through, marks }, ""));
+        drop(self.order(&Instruction::Forget { output_through, marks }, ""));
     }
 }
 
@@ -197,7 +199,7 @@ impl Keeper for KeptChannel {
 
     fn leave(&self) {
         lock(&self.state).is_left = true;
-        if let Some(Link { outlet, socket }) = &self.link {
+        if let Some(Connection { outlet, socket }) = &self.link {
             outlet.close();
             // It fails only if the keeper has gone.
             drop(SockRef::from(socket).shutdown(Shutdown::Both));

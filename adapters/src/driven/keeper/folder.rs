@@ -29,7 +29,7 @@ const POLL_PAUSE: Duration = Duration::from_millis(10);
 #[derive(Clone)]
 pub(super) struct Folder(pub PathBuf);
 
-/// Every later version has `pid` and `link` too.
+/// Every later version has `pid` and `protocol` too.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Record {

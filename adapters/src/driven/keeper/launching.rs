@@ -22,8 +22,8 @@ use tokio::{io::AsyncWriteExt, net::UnixStream, process::Command};
 use super::{
     channel::KeptChannel,
     folder::{Folder, Record},
-    link::{Greeting, LINK, Order},
     output::KeptOutput,
+    protocol::{Greeting, Instruction, LINK},
     spool::SpoolReader,
 };
 use crate::driven::{
@@ -61,7 +61,7 @@ impl KeepingLauncher {
         let (agent, fingerprint, owner) = (self.name.to_string(), self.inner.fingerprint(), invocation.owner.clone());
         folder.save_record(&Record { pid, link: LINK, agent, fingerprint, owner })?;
 
-        socket.write_all(&Order::Start(invocation.into()).line("")).await?;
+        socket.write_all(&Instruction::Start(invocation.into()).line("")).await?;
         match Greeting::read(&mut socket).await {
             Some(Greeting::Running { .. }) => {}
             Some(Greeting::CannotStart(cause)) => return Err(io::Error::other(AgentError::CannotStart(cause))),

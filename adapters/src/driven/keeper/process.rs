@@ -14,7 +14,7 @@ use tokio::{
 
 use super::{
     folder::{Exit, Folder},
-    link::{Greeting, Marks, Order},
+    protocol::{Greeting, Instruction, Marks},
     spool::SpoolWriter,
 };
 use crate::driven::child::{
@@ -55,7 +55,9 @@ pub async fn be_keeper() -> io::Result<()> {
     rustix::io::ioctl_fionbio(&listener, true)?;
     let listener = UnixListener::from_std(listener.into())?;
     let mut daemon = Daemon::at(listener.accept().await?.0);
-    let Some((Order::Start(invocation), _)) = daemon.next_line().await.and_then(Order::parse) else { return Ok(()) };
+    let Some((Instruction::Start(invocation), _)) = daemon.next_line().await.and_then(Instruction::parse) else {
+        return Ok(());
+    };
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let spool = SpoolWriter::create(&folder.0).map_err(|error| AgentError::CannotStart(format!("its spool: {error}")));
     let (spool, agent) = match spool.and_then(|spool| Ok((spool, invocation.spawn()?))) {
@@ -161,18 +163,18 @@ impl Keeper {
     }
 
     fn obey(&mut self, line: Vec<u8>) {
-        match Order::parse(line) {
-            Some((Order::KeepFor(limit), _)) => self.keep_for = limit,
-            Some((Order::Send(marks), message)) => {
+        match Instruction::parse(line) {
+            Some((Instruction::KeepFor(limit), _)) => self.keep_for = limit,
+            Some((Instruction::Send(marks), message)) => {
                 if self.agent.stdin.send(message).is_ok() {
                     self.marks.extend(marks);
                 }
             }
-            Some((Order::Forget { output_through, marks }, _)) => {
+            Some((Instruction::Forget { output_through, marks }, _)) => {
                 self.spool.forget_through(output_through);
                 marks.iter().for_each(|name| _ = self.marks.remove(name));
             }
-            Some((Order::Start(_), _)) | None => {}
+            Some((Instruction::Start(_), _)) | None => {}
         }
     }
 

@@ -14,8 +14,8 @@ use super::{
     channel::{KeptChannel, proofs_in},
     folder::{Folder, Record},
     launching::{KeepingLauncher, connect},
-    link::{Greeting, LINK},
     output::KeptOutput,
+    protocol::{Greeting, LINK},
     spool::SpoolReader,
 };
 

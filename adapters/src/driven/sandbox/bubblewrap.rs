@@ -60,7 +60,9 @@ pub(super) fn around(
     let mut env = agent.env.clone();
     env.push(("TMPDIR".into(), Some("/tmp".into())));
     for name in LOADER_VARIABLES {
-        agent.variable(name).inspect(|value| add("--setenv", &[name.as_ref(), value]));
+        if let Some(value) = agent.variable(name) {
+            add("--setenv", &[name.as_ref(), &value]);
+        }
         env.push((name.into(), None));
     }
     add("--", &[program.as_os_str()]);

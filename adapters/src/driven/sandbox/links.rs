@@ -37,7 +37,7 @@ impl Suspects {
     /// The real path, unless an agent could change what is there.
     pub(super) fn out_of_reach(&self, path: &Path) -> Option<PathBuf> {
         let followed = self.follow(path).trusted().filter(|_| path.is_absolute())?;
-        (!self.hold(&followed.real)).then_some(followed.real)
+        (!self.contain(&followed.real)).then_some(followed.real)
     }
 
     /// The daemon's PATH, less the folders that an agent could put a program in.
@@ -48,7 +48,7 @@ impl Suspects {
         env::join_paths(trusted).ok().filter(|path| !path.is_empty()).unwrap_or_else(|| "/dev/null".into())
     }
 
-    fn hold(&self, real: &Path) -> bool {
+    fn contain(&self, real: &Path) -> bool {
         self.0.iter().any(|place| real.starts_with(place))
     }
 
@@ -64,7 +64,7 @@ impl Suspects {
                 followed.is_trusted = false;
                 return;
             }
-            followed.is_trusted &= !self.hold(&followed.real);
+            followed.is_trusted &= !self.contain(&followed.real);
             followed.links.push((followed.real.clone(), target.clone()));
             followed.real.pop();
             self.walk(&target, followed);

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::{
     connection::Connection,
     fault::Fault,
-    lane::{Attachment, Lane},
+    lane::{Attendance, Lane},
 };
 use crate::{
     driving::{
@@ -39,7 +39,7 @@ pub(super) struct Sequel {
     /// The event that the response must follow.
     pub after: u64,
     /// Events start to flow only once the editor has the response, and with it the session's id.
-    pub attach: Option<(Lane, Box<Attachment>)>,
+    pub attach: Option<(Lane, Box<Attendance>)>,
 }
 
 impl Exchange {

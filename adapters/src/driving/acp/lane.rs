@@ -33,7 +33,7 @@ pub(super) struct Response {
 }
 
 /// The editor's place in a session. Dropping it leaves the session.
-pub(super) struct Attachment {
+pub(super) struct Attendance {
     pub subscription: Subscription,
     pub registration: Registration,
 }
@@ -51,7 +51,7 @@ pub(super) struct Lane(mpsc::Sender<Control>);
 pub(super) enum Control {
     /// Replaces the stream that is written to.
     Listen(Sink, Option<Position>),
-    Attach(Box<Attachment>),
+    Attach(Box<Attendance>),
     Respond(Response),
     /// Is dropped once this event has been written, or at once if nobody listens. It is told if that event cannot be read.
     Barrier(u64, oneshot::Sender<StorageError>),

@@ -14,7 +14,7 @@ use super::{
     exchange::{Exchange, Outcome},
     fault::Fault,
     home::Home,
-    lane::{Attachment, Control, Registration},
+    lane::{Attendance, Control, Registration},
     relayed::{Joined, Report},
     writer,
 };
@@ -113,12 +113,13 @@ async fn attach_here(exchange: &Exchange, call: &Call, joined: &JoinedSession) -
         exchange.connection.report(Report::Joined(joined)).await;
         return Ok(());
     }
-    let place = Place { home: Home::Here(call.site.bridge.clone()), workspace: call.site.id.clone(), may_vote: true };
+    let place =
+        Whereabouts { home: Home::Here(call.site.bridge.clone()), workspace: call.site.id.clone(), may_vote: true };
     attach(exchange, place, joined).await
 }
 
 /// Where a session is, for an editor that joins it.
-pub(super) struct Place {
+pub(super) struct Whereabouts {
     pub home: Home,
     pub workspace: WorkspaceId,
     pub may_vote: bool,
@@ -127,10 +128,10 @@ pub(super) struct Place {
 /// Has the session's events flow to the editor, from where the exchange's method asks for them.
 pub(super) async fn attach(
     exchange: &Exchange,
-    place: Place,
+    place: Whereabouts,
     Joined { session, client, epoch }: Joined,
 ) -> Result<(), Fault> {
-    let (connection, Place { home, workspace, may_vote }) = (&exchange.connection, place);
+    let (connection, Whereabouts { home, workspace, may_vote }) = (&exchange.connection, place);
     let registration =
         Registration { home, session: session.clone(), client: client.clone(), _in_use: connection.begin_use() };
     let subscription = registration.home.subscribe(&session, connection.subscriber()).await?;
@@ -138,7 +139,7 @@ pub(super) async fn attach(
         seat.member = Some(Member { client: Some(client), epoch, workspace, may_vote, order: Arc::default() });
         seat.lane.clone()
     });
-    let mut attachment = Box::new(Attachment { subscription, registration });
+    let mut attachment = Box::new(Attendance { subscription, registration });
     // In a new session, the agent may have spoken before its answer.
     if exchange.method != "session/resume" {
         attachment.subscription.rewind();

@@ -14,7 +14,7 @@ use super::{
     exchange::{Exchange, Outcome, empty},
     fault::Fault,
     home::Home,
-    opening::{self, Place},
+    opening::{self, Whereabouts},
     relayed::{Joined, Relayed, RelayedMessage, Report},
 };
 use crate::{
@@ -74,7 +74,7 @@ async fn relay(exchange: &Exchange, hub: &HubVisit) -> Outcome {
     let session = session_of(exchange, &hub.view).await?;
     let member = session.as_ref().and_then(|session| exchange.connection.attached_seat(session)?.member);
     let order = member.as_ref().map(|member| member.order.clone());
-    let mut turn = match &order {
+    let mut in_order = match &order {
         Some(order) => Some(order.lock().await),
         None => None,
     };
@@ -91,16 +91,16 @@ async fn relay(exchange: &Exchange, hub: &HubVisit) -> Outcome {
     let relayed = Relayed { message, seat, agent: exchange.connection.visitor.agent.clone() };
     let mut underway = Underway::begin(hub, to, &relayed).await?;
     // Nothing may overtake a prompt until the host has taken it.
-    turn.take_if(|_| exchange.method != "session/prompt");
+    in_order.take_if(|_| exchange.method != "session/prompt");
 
     let ending = loop {
-        turn.take_if(|_| underway.prompt.is_some());
+        in_order.take_if(|_| underway.prompt.is_some());
         tokio::select! {
             ending = underway.next() => if let Some(ending) = ending.transpose() { break ending },
             Ok(()) = &mut withdrawn, if underway.prompt.is_some() => underway.withdraw(hub, session.as_ref()).await,
         }
     };
-    drop(turn);
+    drop(in_order);
     let view = underway.to.workspace.as_ref().map_or_else(|| hub.view.clone(), |own| hub.view.only(&own.id));
     let is_cut_off = !ending.as_ref().is_ok_and(|(outcome, _)| !is_shutdown(outcome));
     let (outcome, after) = match (&underway.prompt, &session) {
@@ -114,7 +114,7 @@ async fn relay(exchange: &Exchange, hub: &HubVisit) -> Outcome {
     let result = outcome?;
     if let (Some(joined), Some(workspace)) = (underway.joined, underway.to.workspace) {
         let may_vote = underway.to.host.role >= Action::Decide.role();
-        let place = Place { home: Home::OnHost(view, hub.forwarder.clone()), workspace: workspace.id, may_vote };
+        let place = Whereabouts { home: Home::OnHost(view, hub.forwarder.clone()), workspace: workspace.id, may_vote };
         opening::attach(exchange, place, joined).await?;
     }
     Ok(result)

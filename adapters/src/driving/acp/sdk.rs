@@ -101,7 +101,7 @@ fn reshaped(name: &str, mut result: RawObject, exchange: &Exchange, root: &Path)
     };
     if name.starts_with("file/") {
         result.remove("kind");
-        exchange.params.text("path").inspect(|as_sent| result.set("path", as_sent));
+        result = result.with_optional("path", exchange.params.text("path"));
     }
     match name {
         "file/read" => {

@@ -12,7 +12,7 @@ use tokio::{
 
 use super::{
     connection::{Connection, Outlet, Seat},
-    lane::{Attachment, Control, Frame, GRACE, Inbox, Lane, Response, Sink},
+    lane::{Attendance, Control, Frame, GRACE, Inbox, Lane, Response, Sink},
     translate,
 };
 use crate::{driving::wire::sse::Position, sync::lock};
@@ -22,7 +22,7 @@ struct Writer {
     /// `None` for the connection's own stream.
     session: Option<SessionId>,
     sink: Option<Sink>,
-    attachment: Option<Box<Attachment>>,
+    attachment: Option<Box<Attendance>>,
     has_left: bool,
     resume_at: Option<Position>,
     leave_at: Option<Instant>,
@@ -31,7 +31,7 @@ struct Writer {
     barriers: Vec<(u64, oneshot::Sender<StorageError>)>,
 }
 
-enum Step {
+enum Wakeup {
     Control(Option<Control>),
     Progress,
     SessionEnded,
@@ -77,16 +77,16 @@ impl Writer {
             let step = tokio::select! {
                 biased;
                 () = connection.ended() => return,
-                control = inbox.recv(), if is_held => Step::Control(control),
-                () = at(leave_at) => Step::SessionEnded,
+                control = inbox.recv(), if is_held => Wakeup::Control(control),
+                () = at(leave_at) => Wakeup::SessionEnded,
                 step = self.write() => step,
             };
             match step {
-                Step::Control(Some(control)) => self.obey(control).await,
-                Step::Control(None) => is_held = false,
-                Step::Progress => {}
-                Step::SessionEnded => self.leave().await,
-                Step::SinkClosed => self.lose_sink(),
+                Wakeup::Control(Some(control)) => self.obey(control).await,
+                Wakeup::Control(None) => is_held = false,
+                Wakeup::Progress => {}
+                Wakeup::SessionEnded => self.leave().await,
+                Wakeup::SinkClosed => self.lose_sink(),
             }
             if self.has_left && self.sink.is_none() {
                 for response in self.responses.drain(..) {
@@ -115,7 +115,7 @@ impl Writer {
 
     /// Goes to the position that the editor asked for, if any, and asks what is open from before it.
     async fn resume(&mut self) {
-        let Some(Attachment { subscription, registration }) = self.attachment.as_deref_mut() else { return };
+        let Some(Attendance { subscription, registration }) = self.attachment.as_deref_mut() else { return };
         if let Some(position) = self.resume_at.take() {
             // A session that has closed meanwhile still has its history.
             if let Ok(fresh) = registration.home.subscribe(&registration.session, self.connection.subscriber()).await {
@@ -128,12 +128,12 @@ impl Writer {
     }
 
     /// Writes what is due next, or fetches it. Dropping the future loses nothing.
-    async fn write(&mut self) -> Step {
+    async fn write(&mut self) -> Wakeup {
         let Some(sink) = self.sink.clone() else { return pending().await };
-        let Ok(room) = sink.reserve().await else { return Step::SinkClosed };
+        let Ok(room) = sink.reserve().await else { return Wakeup::SinkClosed };
         if !self.unsent.is_empty() {
             room.send(std::mem::take(&mut self.unsent));
-            return Step::Progress;
+            return Wakeup::Progress;
         }
         let written = match &self.attachment {
             Some(attachment) => attachment.subscription.position(),
@@ -145,19 +145,19 @@ impl Writer {
         let not_before = due.and_then(|index| self.responses[index].not_before).filter(|time| *time > Instant::now());
         if let Some(response) = due.filter(|_| not_before.is_none()).and_then(|index| self.responses.remove(index)) {
             room.send(vec![Frame::plain(response.json)]);
-            return Step::Progress;
+            return Wakeup::Progress;
         }
         // The lanes of a WebSocket share their sink, so none may keep a place in it while it waits.
         drop(room);
         tokio::select! {
-            () = sink.closed() => return Step::SinkClosed,
+            () = sink.closed() => return Wakeup::SinkClosed,
             () = at(not_before) => {}
             frames = next_frames(&self.connection, self.attachment.as_deref_mut()) => match frames {
                 Some(frames) => self.unsent = frames,
-                None => return Step::SessionEnded,
+                None => return Wakeup::SessionEnded,
             },
         }
-        Step::Progress
+        Wakeup::Progress
     }
 
     fn lose_sink(&mut self) {
@@ -200,8 +200,8 @@ impl Writer {
     }
 }
 
-async fn next_frames(connection: &Connection, attachment: Option<&mut Attachment>) -> Option<Vec<Frame>> {
-    let Some(Attachment { subscription, .. }) = attachment else { return pending().await };
+async fn next_frames(connection: &Connection, attachment: Option<&mut Attendance>) -> Option<Vec<Frame>> {
+    let Some(Attendance { subscription, .. }) = attachment else { return pending().await };
     let delivery = subscription.next().await?;
     Some(translate::frames(connection, &subscription.began, delivery))
 }

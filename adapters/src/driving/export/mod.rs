@@ -118,7 +118,7 @@ impl Export {
             items.into_iter().for_each(|item| writer.item(item, &mut out));
             (writer, out)
         };
-        let (writer, out) = render::in_turn(write).await;
+        let (writer, out) = render::one_at_a_time(write).await;
         self.writer = Some(writer);
         Ok(out)
     }

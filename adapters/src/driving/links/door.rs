@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// A link's place among those that this hub holds.
-struct Held(Arc<Links>, LinkId);
+struct Listed(Arc<Links>, LinkId);
 
 /// `key` is the request's bearer token.
 pub(crate) async fn admit(hub: &Hub, links: &Arc<Links>, request: Request, key: &[u8], peer: Peer) -> Response {
@@ -45,7 +45,7 @@ async fn open(hub: &Hub, links: &Arc<Links>, request: Request, key: &[u8], peer:
     let (sender, connection) = handshake.map_err(|error| Problem::new(500, "internal_error", error.to_string()))?;
     // It ends with the pipe.
     tokio::spawn(connection);
-    let held = Held(links.clone(), hub.new_link_id());
+    let held = Listed(links.clone(), hub.new_link_id());
     lock(&links.held).insert(held.1.clone(), sender);
     let link = hub.admit(key, hello, held.1.clone()).await.map_err(refusal)?;
 
@@ -80,7 +80,7 @@ fn refusal(error: HubError) -> Problem {
     Problem::new(status, code, error.to_string())
 }
 
-impl Drop for Held {
+impl Drop for Listed {
     fn drop(&mut self) {
         lock(&self.0.held).remove(&self.1);
     }

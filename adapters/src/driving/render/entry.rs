@@ -5,7 +5,7 @@ use acpd_ports::{DecidedBy, PromptId, RawObject, Timestamp, TokenName, TurnError
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{MAX_RENDERED_BYTES, in_turn, markdown};
+use super::{MAX_RENDERED_BYTES, markdown, one_at_a_time};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -54,7 +54,7 @@ struct Parts {
 }
 
 pub(crate) async fn entries(items: Vec<Item>) -> Vec<Entry> {
-    in_turn(move || items.into_iter().map(Entry::of).collect()).await
+    one_at_a_time(move || items.into_iter().map(Entry::of).collect()).await
 }
 
 impl Entry {

@@ -16,7 +16,7 @@ use crate::pool::on_pool;
 pub(crate) const MAX_RENDERED_BYTES: usize = 100_000;
 
 /// Renders on the pool, but on so few of its threads that the rest stay free for files and the journal.
-pub(crate) async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn one_at_a_time<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     static THREADS: Semaphore = Semaphore::const_new(2);
     let permit = THREADS.acquire().await;
     on_pool(move || (work(), drop(permit)).0).await

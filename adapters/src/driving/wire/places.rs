@@ -46,7 +46,9 @@ impl Places {
             let idle =
                 taken.iter().enumerate().filter_map(|(index, place)| Some((place.upgrade()?.idle_since()?, index)));
             let (_, index) = idle.min().filter(|(since, _)| since.elapsed() >= GRACE)?;
-            taken.swap_remove(index).upgrade().inspect(|place| place.vacate());
+            if let Some(place) = taken.swap_remove(index).upgrade() {
+                place.vacate();
+            }
         }
         let place = Arc::new(Place {
             uses: Mutex::new((0, Instant::now())),

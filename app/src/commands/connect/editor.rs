@@ -95,7 +95,9 @@ impl Editor {
                     .with_optional("mcpServers", params.get::<RawJson>("mcpServers"));
                 self.sessions.insert(id, resume);
             }
-            ("session/close" | "session/delete", Some(id)) => drop(self.sessions.remove(&id)),
+            ("session/close" | "session/delete", Some(id)) => {
+                self.sessions.remove(&id);
+            }
             _ => {}
         }
     }

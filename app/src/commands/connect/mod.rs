@@ -41,7 +41,7 @@ struct Relay {
     stdout: Mutex<Stdout>,
 }
 
-enum Ending {
+enum Parting {
     EditorLeft,
     ConnectionLost,
 }
@@ -57,7 +57,7 @@ pub(super) async fn relay(mut client: Client, agent: Option<&str>) -> anyhow::Re
     let relay = Relay { path, editor: RefCell::default(), stdout: Mutex::new(tokio::io::stdout()) };
     let (sender, mut lines) = mpsc::channel(MAX_WAITING_LINES);
     let mut stdin = tokio::spawn(read_stdin(sender));
-    while let Ending::ConnectionLost = relay.carry(socket, &mut lines).await? {
+    while let Parting::ConnectionLost = relay.carry(socket, &mut lines).await? {
         relay.fail_open_requests().await?;
         let reconnected = tokio::select! {
             biased;
@@ -80,7 +80,7 @@ pub(super) async fn relay(mut client: Client, agent: Option<&str>) -> anyhow::Re
 
 impl Relay {
     /// Both ways at once, so that neither side's full buffer stops the other.
-    async fn carry(&self, socket: Socket, lines: &mut mpsc::Receiver<String>) -> io::Result<Ending> {
+    async fn carry(&self, socket: Socket, lines: &mut mpsc::Receiver<String>) -> io::Result<Parting> {
         let (mut daemon, mut frames) = socket.split();
         let send_all = async {
             while let Some(line) = lines.recv().await {
@@ -107,9 +107,9 @@ impl Relay {
             sent = send_all => {
                 sent?;
                 timeout(CLOSE_PATIENCE, receive_all).await.unwrap_or(Ok(()))?;
-                Ok(Ending::EditorLeft)
+                Ok(Parting::EditorLeft)
             }
-            received = &mut receive_all => received.map(|()| Ending::ConnectionLost),
+            received = &mut receive_all => received.map(|()| Parting::ConnectionLost),
         }
     }
 

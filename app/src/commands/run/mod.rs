@@ -81,7 +81,9 @@ pub(crate) async fn run(options: RunOptions) -> anyhow::Result<ExitCode> {
         None => writeln!(io::stdout(), "{}", terminal::tame_json(RawJson::of(&run.report).as_str()))?,
     }
     let (code, cause) = run.report.exit_code();
-    cause.inspect(|cause| terminal::fail(cause));
+    if let Some(cause) = &cause {
+        terminal::fail(cause);
+    }
     Ok(forced_code.unwrap_or(code).into())
 }
 

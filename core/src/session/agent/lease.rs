@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 
 use super::{
     connection::Agent,
-    tables::{Call, Parcel, Route, Tables},
+    tables::{Call, Received, Route, Tables},
 };
 use crate::{locks::lock, session::machine::STEER_METHOD};
 
@@ -22,7 +22,7 @@ pub(in crate::session) struct Held {
 pub(in crate::session) struct Lease {
     pub held: Held,
     /// They end with the process, or when the agent gives the id to another session.
-    pub arrivals: mpsc::Receiver<Parcel>,
+    pub arrivals: mpsc::Receiver<Received>,
     /// The call that opened the session.
     pub opened_by: u64,
     /// The position after which its arrivals are new.

@@ -10,9 +10,9 @@ mod opening;
 mod pool;
 mod receipts;
 mod router;
-mod run;
 mod tables;
 mod taking_up;
+mod update_group;
 mod vigil;
 
 pub(super) use calls::{AgentsSession, ModeChange};
@@ -26,5 +26,5 @@ pub(super) use lease::{Held, Lease};
 pub(super) use opening::{Opened, Reopening};
 pub(super) use pool::{AgentPool, Placement};
 pub(super) use receipts::Receipt;
-pub(super) use tables::{AgentMessage, Arrival, Parcel};
+pub(super) use tables::{AgentMessage, Arrival, Received};
 pub(super) use taking_up::{Seat, TakenUp};

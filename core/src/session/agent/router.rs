@@ -9,8 +9,8 @@ use tokio::sync::mpsc;
 use super::{
     connection::Agent,
     receipts::{Read, Receipt, Receipts},
-    run::Run,
-    tables::{AgentMessage, Arrival, Call, Dismissal, Parcel},
+    tables::{AgentMessage, Arrival, Call, Dismissal, Received},
+    update_group::UpdateGroup,
 };
 use crate::{locks::lock, session::machine::Answer};
 
@@ -56,7 +56,7 @@ async fn route(agent: &Agent, messages: Vec<FromAgent>, read: Option<Arc<Read>>,
     for (index, message) in messages.into_iter().enumerate() {
         let position = positions.get(index).copied().unwrap_or(u64::MAX);
         if let FromAgent::Update(params) = message {
-            let finished = Run::extend(&mut run, params, position);
+            let finished = UpdateGroup::extend(&mut run, params, position);
             deliver_updates(agent, finished, receipt_at).await;
             // Each travels alone, so that its session can tell whether it has it already.
             if position <= repeats_through {
@@ -70,8 +70,8 @@ async fn route(agent: &Agent, messages: Vec<FromAgent>, read: Option<Arc<Read>>,
     deliver_updates(agent, run, receipt_at).await;
 }
 
-async fn deliver_updates(agent: &Agent, run: Option<Run>, receipt_at: impl Fn(u64) -> Option<Receipt>) {
-    let Some(Run { session, updates, position, .. }) = run else { return };
+async fn deliver_updates(agent: &Agent, run: Option<UpdateGroup>, receipt_at: impl Fn(u64) -> Option<Receipt>) {
+    let Some(UpdateGroup { session, updates, position, .. }) = run else { return };
     match route_to(agent, &session) {
         Some(route) => deliver(&route, Arrival::Updates(updates), receipt_at(position)).await,
         None => lock(&agent.tables).keep_early(session, updates),
@@ -146,11 +146,11 @@ async fn answer(agent: &Agent, id: u64, outcome: Result<RawJson, RpcFault>, rece
     }
 }
 
-fn route_to(agent: &Agent, session: &AgentSessionId) -> Option<mpsc::Sender<Parcel>> {
+fn route_to(agent: &Agent, session: &AgentSessionId) -> Option<mpsc::Sender<Received>> {
     lock(&agent.tables).routes.get(session).map(|route| route.arrivals.clone())
 }
 
 /// Waits for room. A session that has ended meanwhile takes nothing.
-async fn deliver(route: &mpsc::Sender<Parcel>, arrival: Arrival, receipt: Option<Receipt>) {
-    drop(route.send(Parcel { arrival, receipt }).await);
+async fn deliver(route: &mpsc::Sender<Received>, arrival: Arrival, receipt: Option<Receipt>) {
+    drop(route.send(Received { arrival, receipt }).await);
 }

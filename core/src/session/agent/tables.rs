@@ -14,7 +14,7 @@ use crate::session::machine::{Replay, Update, UpdateKind};
 /// The history that an agent may replay before it answers a load.
 const EARLY_BYTES: usize = 64 << 20;
 
-pub(in crate::session) struct Parcel {
+pub(in crate::session) struct Received {
     pub arrival: Arrival,
     /// Of its last message. `None` if the agent has no keeper.
     pub receipt: Option<Receipt>,
@@ -100,7 +100,7 @@ pub(super) enum Call {
 pub(super) struct Route {
     /// The call that opened it.
     pub opened_by: u64,
-    pub arrivals: mpsc::Sender<Parcel>,
+    pub arrivals: mpsc::Sender<Received>,
     /// The call of the prompt that the agent has yet to answer.
     pub turn: Option<u64>,
     pub is_turn_cancelled: bool,
@@ -120,7 +120,7 @@ pub(super) struct NewRoute {
     pub opened_at: u64,
     pub result: RawJson,
     pub early: Vec<Update>,
-    pub arrivals: mpsc::Receiver<Parcel>,
+    pub arrivals: mpsc::Receiver<Received>,
 }
 
 impl Arrival {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
 use super::{AcpSessionBridge, Result, listing::AgentsOwn};
-use crate::session::{SessionError, agent::Placement, mailbox::Input};
+use crate::session::{SessionError, agent::Placement, mailbox::Mail};
 
 const MAX_DELETIONS: usize = 1000;
 
@@ -116,7 +116,7 @@ impl AcpSessionBridge {
                 self.require_merged(&worktree).await?;
             }
             if let Some(handle) = self.find_live(id).await? {
-                handle.mailbox.stop(Input::Discard).await;
+                handle.mailbox.stop(Mail::Discard).await;
             }
             if !force {
                 self.require_merged(&worktree).await?;
@@ -132,7 +132,7 @@ impl AcpSessionBridge {
     /// False if there is no such session. `agents_own` is filled when it is first needed.
     async fn delete_one(&self, id: &SessionId, agents_own: &OnceCell<Vec<AgentsOwn>>) -> Result<bool> {
         if let Some(handle) = self.find_live(id).await? {
-            handle.mailbox.stop(Input::Discard).await;
+            handle.mailbox.stop(Mail::Discard).await;
         }
         let journal = &self.0.ports.journal;
         let (agent, agents_id): (_, AgentSessionId) = match journal.session(id).await {

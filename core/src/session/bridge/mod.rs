@@ -2,6 +2,7 @@
 
 mod commands;
 mod controls;
+mod creating;
 mod deleting;
 mod extensions;
 mod joining;
@@ -12,6 +13,7 @@ mod ports;
 mod prompts;
 mod reading;
 mod recovery;
+mod reopening;
 mod searching;
 mod shipping;
 mod steering;
@@ -47,10 +49,10 @@ use super::{
     followers::{FollowerPorts, Followers},
     history::LARGE_READERS,
     machine::Session,
-    mailbox::{Input, Mailbox},
+    mailbox::{Mail, Mailbox},
     neighbours::{Neighbours, Sought},
     roots::Roots,
-    shared::{Ending, Handle, SessionPorts, Shared},
+    shared::{Farewell, Handle, SessionPorts, Shared},
 };
 use crate::{
     Gate,
@@ -182,10 +184,10 @@ impl AcpSessionBridge {
 
     /// Ends every turn and stream, then the agent. Sessions stay live for the next start.
     pub async fn shutdown(&self) {
-        self.end(Ending::SHUTDOWN).await;
+        self.end(Farewell::SHUTDOWN).await;
     }
 
-    pub(crate) async fn end(&self, ending: Ending) {
+    pub(crate) async fn end(&self, ending: Farewell) {
         let recovering = self.0.recovering.lock().await;
         self.0.ending.get_or_init(|| ending);
         drop(recovering);
@@ -199,7 +201,7 @@ impl AcpSessionBridge {
             };
             join_all(self.handles().iter().map(|handle| handle.run_with_agent(leave_if_busy))).await;
         }
-        join_all(self.handles().iter().map(|handle| handle.mailbox.stop(Input::Shutdown))).await;
+        join_all(self.handles().iter().map(|handle| handle.mailbox.stop(Mail::Shutdown))).await;
         self.0.agents.terminate().await;
         self.0.followers.stop();
     }

@@ -6,7 +6,7 @@ use super::{AcpSessionBridge, Result};
 use crate::session::{
     Archive, Conversation, ConversationHeading, ItemReader, SessionError, Snapshot, TranscriptPage, TranscriptRequest,
     TurnStatus,
-    history::{self, History, Source},
+    history::{self, History, ItemSource},
 };
 
 impl AcpSessionBridge {
@@ -50,7 +50,7 @@ impl AcpSessionBridge {
             start_time: whole.start_time,
             export_time: self.0.ports.clock.now(),
         };
-        let source = Source::of_transcript(whole.events, whole.last_updated);
+        let source = ItemSource::of_transcript(whole.events, whole.last_updated);
         Ok(ItemReader::new(heading, source, self.0.large_readers.clone()))
     }
 

@@ -8,7 +8,7 @@ use super::{AcpSessionBridge, Result};
 use crate::{
     access::{Action, Caller},
     locks::KeyGuard,
-    session::{SessionError, machine::Session, mailbox::Input},
+    session::{SessionError, machine::Session, mailbox::Mail},
 };
 
 /// Of a note to the agent.
@@ -48,12 +48,12 @@ impl AcpSessionBridge {
     }
 
     pub(super) async fn exclusive(&self) -> Exclusive {
-        Exclusive(vec![self.0.roots.take_turn().await])
+        Exclusive(vec![self.0.roots.lock_changes().await])
     }
 
     /// Refuses while a prompt is pending at `root`. One that comes later waits.
-    pub(super) async fn hold(&self, exclusive: &mut Exclusive, root: &Path) -> Result<()> {
-        exclusive.0.push(self.0.roots.hold(root).await);
+    pub(super) async fn require_idle(&self, exclusive: &mut Exclusive, root: &Path) -> Result<()> {
+        exclusive.0.push(self.0.roots.block_prompts(root).await);
         let (shared, root) = (self.0.clone(), root.to_owned());
         let is_at_work = move |session: &mut Session| {
             (session.is_busy() && *shared.roots.of(session.details()) == *root).then(|| session.id().clone())
@@ -95,7 +95,7 @@ impl AcpSessionBridge {
         }
         let parked = self.park(id).await?.ok_or_else(|| SessionError::NotFound(id.clone()))?;
         let outcome = parked.run(change).await;
-        parked.mailbox.stop(Input::Discard).await;
+        parked.mailbox.stop(Mail::Discard).await;
         outcome
     }
 }

@@ -63,7 +63,7 @@ impl AcpSessionBridge {
     pub async fn rewind(&self, caller: &Caller, id: &SessionId, prompt: &PromptId, force: bool) -> Result<Rewind> {
         let (subject, mut exclusive) = self.admit_change(caller, id).await?;
         self.0.roots.require_present(&subject.details)?;
-        self.hold(&mut exclusive, &subject.root).await?;
+        self.require_idle(&mut exclusive, &subject.root).await?;
         let undo = self.undo(id, &subject).await?;
         undo.turns_from(prompt)?;
         // A turn may have ended since the first look.
@@ -99,7 +99,7 @@ impl AcpSessionBridge {
     pub async fn redo(&self, caller: &Caller, id: &SessionId) -> Result<Restoration> {
         let (subject, mut exclusive) = self.admit_change(caller, id).await?;
         self.0.roots.require_present(&subject.details)?;
-        self.hold(&mut exclusive, &subject.root).await?;
+        self.require_idle(&mut exclusive, &subject.root).await?;
         let undo = self.undo(id, &subject).await?;
         undo.last_rewind()?;
         let files = self.audited(caller, id, "redo", undo.redo()).await?;

@@ -21,9 +21,9 @@ impl AcpSessionBridge {
     pub async fn merge(&self, caller: &Caller, id: &SessionId, message: Option<String>) -> Result<Merged> {
         let (subject, mut exclusive) = self.admit_change(caller, id).await?;
         let (worktree, worktrees) = (worktree_of(&subject)?, self.0.roots.worktrees()?);
-        self.hold(&mut exclusive, &subject.root).await?;
+        self.require_idle(&mut exclusive, &subject.root).await?;
         if worktrees.base_checkout(worktree).await?.is_some_and(|top| self.0.workspace.starts_with(top)) {
-            self.hold(&mut exclusive, &self.0.workspace).await?;
+            self.require_idle(&mut exclusive, &self.0.workspace).await?;
         }
         let message = message.filter(|message| !message.trim().is_empty()).or(subject.name.clone());
         let merge = worktrees.merge(worktree, message.as_deref().unwrap_or(&worktree.slug));
@@ -41,7 +41,7 @@ impl AcpSessionBridge {
         let (subject, mut exclusive) = self.admit_change(caller, id).await?;
         let worktree = worktree_of(&subject)?;
         self.0.roots.require_present(&subject.details)?;
-        self.hold(&mut exclusive, &subject.root).await?;
+        self.require_idle(&mut exclusive, &subject.root).await?;
         let conflicts = self.audited(caller, id, "sync", self.0.roots.worktrees()?.sync(worktree)).await?;
         if !conflicts.is_empty() {
             let news = "The user has merged the base branch into your worktree. These files have conflicts, most of them \
@@ -56,7 +56,7 @@ impl AcpSessionBridge {
     pub async fn discard(&self, caller: &Caller, id: &SessionId, force: bool) -> Result<()> {
         let (subject, mut exclusive) = self.admit_change(caller, id).await?;
         let worktree = worktree_of(&subject)?;
-        self.hold(&mut exclusive, &subject.root).await?;
+        self.require_idle(&mut exclusive, &subject.root).await?;
         if !force {
             self.require_merged(worktree).await?;
         }

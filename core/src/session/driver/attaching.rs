@@ -12,7 +12,7 @@ use crate::session::{
     SessionError,
     agent::{Held, Lease, Opened, Placement, Recall, Reopening},
     machine::{ContextLoss, ForAgent, Generation, Interruption, KeptProcess, Memory, Setting},
-    mailbox::{AttachWish, Input, Waiter},
+    mailbox::{AttachWish, Mail, Waiter},
 };
 
 impl Driver {
@@ -73,7 +73,7 @@ impl Driver {
             let may_be_anothers = is_stand_in && shared.agents.all().len() > 1;
             host.reopen(Reopening { agent_session, recall, context_loss, may_be_anothers, params }).await
         };
-        tokio::spawn(async move { mailbox.post(Input::Reopened(reopened.await.into())).await });
+        tokio::spawn(async move { mailbox.post(Mail::Reopened(reopened.await.into())).await });
     }
 
     /// The agent has opened the session. If it has exited since, the lease's arrivals say so.
@@ -159,7 +159,7 @@ impl Driver {
         let check = |id: PromptId, sent| {
             if sent == Err(AgentError::NotReading) {
                 let mailbox = self.mailbox.clone();
-                tokio::spawn(async move { mailbox.post(Input::Unsent(id)).await });
+                tokio::spawn(async move { mailbox.post(Mail::Unsent(id)).await });
                 lease.held.agent.suspect();
             }
         };
@@ -185,7 +185,7 @@ impl Driver {
                 let answer = held.set(&state, &setting).await;
                 answers.push((setting, answer.map(|result| result.parse().unwrap_or_default())));
             }
-            mailbox.post(Input::Restored { generation: held.agent.generation, answers }).await;
+            mailbox.post(Mail::Restored { generation: held.agent.generation, answers }).await;
         });
     }
 }

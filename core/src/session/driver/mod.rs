@@ -23,10 +23,10 @@ use tokio::{
 
 use super::{
     Notice,
-    agent::{Arrival, Lease, Parcel, Recall, Receipt},
+    agent::{Arrival, Lease, Recall, Receipt, Received},
     feed::Feed,
     machine::{Effect, Interruption, Session},
-    mailbox::{Completion, Inbox, Input, Mailbox, Waiter},
+    mailbox::{Completion, Inbox, Mail, Mailbox, Waiter},
     shared::Shared,
 };
 
@@ -68,8 +68,8 @@ pub(super) struct Driver {
 enum Cause {
     Tick,
     /// `None` if the agent's arrivals have ended.
-    Agent(Option<Parcel>),
-    Input(Input),
+    Agent(Option<Received>),
+    Mail(Mail),
 }
 
 impl Driver {
@@ -109,7 +109,7 @@ impl Driver {
                 biased;
                 () = &mut timer => Cause::Tick,
                 arrival = next_arrival(&mut self.lease) => Cause::Agent(arrival),
-                Some(input) = inbox.next() => Cause::Input(input),
+                Some(input) = inbox.next() => Cause::Mail(input),
             };
             let is_tick = matches!(cause, Cause::Tick);
             // Boxed, so that a session at rest holds no memory for a step.
@@ -129,7 +129,7 @@ impl Driver {
         match cause {
             Cause::Tick => self.session.tick(),
             Cause::Agent(arrival) => self.accept_arrivals(arrival).await,
-            Cause::Input(input) => first_input = Some(input),
+            Cause::Mail(input) => first_input = Some(input),
         }
         let mut inputs = first_input.into_iter().chain(std::iter::from_fn(|| inbox.try_next()).take(Inbox::CAPACITY));
         while !self.has_ended
@@ -163,7 +163,7 @@ impl Driver {
     }
 
     /// `first` is `None` if the arrivals have ended.
-    async fn accept_arrivals(&mut self, first: Option<Parcel>) {
+    async fn accept_arrivals(&mut self, first: Option<Received>) {
         let mut next = first;
         for taken in 0.. {
             match next {
@@ -181,7 +181,7 @@ impl Driver {
         }
     }
 
-    async fn accept_parcel(&mut self, Parcel { arrival, receipt }: Parcel) {
+    async fn accept_parcel(&mut self, Received { arrival, receipt }: Received) {
         let is_new = match self.tether.as_mut().zip(receipt.as_ref()) {
             Some((tether, receipt)) => tether.hear(receipt.position),
             None => true,
@@ -199,30 +199,30 @@ impl Driver {
         self.receipts.extend(receipt);
     }
 
-    fn accept(&mut self, input: Input) {
+    fn accept(&mut self, input: Mail) {
         match input {
-            Input::Command(command) => {
+            Mail::Command(command) => {
                 let before = self.session.revision();
                 let held = self.lease.as_ref().filter(|_| self.session.is_settled()).map(|lease| &lease.held);
                 let complete = command(&mut self.session, held);
                 self.completions.push((complete, self.session.revision() != before));
             }
-            Input::Attach(wish, waiter) => self.attach(*wish, waiter),
-            Input::Reopened(outcome) => match *outcome {
+            Mail::Attach(wish, waiter) => self.attach(*wish, waiter),
+            Mail::Reopened(outcome) => match *outcome {
                 Ok(opened) => self.take_lease(opened),
                 Err(error) => self.fail_to_attach(error),
             },
-            Input::Restored { generation, answers } => self.session.restored(generation, answers),
-            Input::Unsent(id) => {
+            Mail::Restored { generation, answers } => self.session.restored(generation, answers),
+            Mail::Unsent(id) => {
                 self.session.answered(&id, Err(AgentError::NotReading));
                 self.session.steered(&id, Err(AgentError::NotReading));
             }
-            Input::Discard(done) => {
+            Mail::Discard(done) => {
                 self.session.close(&Actor::default(), "deleted");
                 self.completions.push((done, false));
                 self.has_ended = true;
             }
-            Input::Shutdown(done) => {
+            Mail::Shutdown(done) => {
                 if !self.goes_on_elsewhere() {
                     self.session.interrupt(&Interruption::Shutdown);
                 }
@@ -335,7 +335,7 @@ impl Driver {
     }
 }
 
-async fn next_arrival(lease: &mut Option<Lease>) -> Option<Parcel> {
+async fn next_arrival(lease: &mut Option<Lease>) -> Option<Received> {
     match lease {
         Some(lease) => lease.arrivals.recv().await,
         None => std::future::pending().await,

@@ -64,7 +64,7 @@ struct Inner {
     /// The outcome of the latest pass through the backlog.
     passes: watch::Sender<Result<(), StorageError>>,
     /// Sessions are followed one at a time.
-    turn: tokio::sync::Mutex<()>,
+    serial: tokio::sync::Mutex<()>,
 }
 
 struct Backlog {
@@ -90,7 +90,7 @@ impl Following {
             changed: Notify::new(),
             urged: Notify::new(),
             passes: watch::Sender::new(Ok(())),
-            turn: tokio::sync::Mutex::default(),
+            serial: tokio::sync::Mutex::default(),
         };
         Self { inner: Arc::new(inner), task: Tasks::default() }
     }
@@ -216,7 +216,7 @@ impl Inner {
     }
 
     async fn follow(&self, session: &SessionId) -> Result<(), StorageError> {
-        let (_turn, store) = (self.turn.lock().await, self.follower.store());
+        let (_guard, store) = (self.serial.lock().await, self.follower.store());
         let Some(stored) = self.journal.session(session).await? else { return store.forget(session).await };
         let mut until = stored.last_event_id;
         if let Some(horizon) = self.horizon.get().filter(|_| self.follower.takes_whole_turns()) {

@@ -74,7 +74,9 @@ impl Followers {
     /// What they have yet to do is done after the next start.
     pub(super) fn stop(&self) {
         self.all().for_each(Following::stop);
-        self.notices.as_ref().inspect(|(notifier, _)| notifier.stop());
+        if let Some((notifier, _)) = &self.notices {
+            notifier.stop();
+        }
     }
 
     fn all(&self) -> impl Iterator<Item = &Following> {

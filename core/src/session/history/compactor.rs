@@ -48,7 +48,7 @@ pub(super) struct Compactor {
     dropped: usize,
     is_shortened: bool,
     is_too_large: bool,
-    run: Option<Run>,
+    run: Option<ChunkGroup>,
 }
 
 enum Entry {
@@ -57,7 +57,7 @@ enum Entry {
 }
 
 /// Neighbouring text chunks of one kind.
-struct Run {
+struct ChunkGroup {
     /// Everything that must be equal for chunks to merge.
     key: (String, Option<String>, Option<String>),
     /// The insides of their JSON strings, so that a surrogate pair cut between two chunks is whole again.
@@ -179,18 +179,18 @@ impl Compactor {
         }
         let key = (kind.into_owned(), message_id, meta.and_then(|meta| meta.parent_tool_call_id));
         // A tail is dropped entry by entry, so none may be a large part of it.
-        let is_full = |run: &Run| self.fit == Fit::Tail && run.escaped.len() > self.max_bytes / 8;
+        let is_full = |run: &ChunkGroup| self.fit == Fit::Tail && run.escaped.len() > self.max_bytes / 8;
         if self.run.as_ref().is_some_and(|run| run.key != key || is_full(run)) {
             self.end_run();
         }
-        let run = self.run.get_or_insert_with(|| Run { key, escaped: String::new(), last: Vec::new() });
+        let run = self.run.get_or_insert_with(|| ChunkGroup { key, escaped: String::new(), last: Vec::new() });
         run.escaped.push_str(escaped);
         line.json.clone_into(&mut run.last);
         true
     }
 
     fn end_run(&mut self) {
-        let Some(Run { escaped, last, .. }) = self.run.take() else { return };
+        let Some(ChunkGroup { escaped, last, .. }) = self.run.take() else { return };
         let merged = || {
             let text = RawValue::from_string(format!("\"{escaped}\"")).ok()?;
             let envelope: RawObject = serde_json::from_slice(&last).ok()?;

@@ -29,20 +29,20 @@ pub struct ConversationHeading {
 
 pub struct ItemReader {
     pub heading: ConversationHeading,
-    source: Source,
+    source: ItemSource,
     fold: Fold,
     large_readers: Arc<Semaphore>,
     permit: Option<OwnedSemaphorePermit>,
 }
 
-pub(in crate::session) enum Source {
+pub(in crate::session) enum ItemSource {
     /// `turns` is the number of prompts, if it is known.
     Journal { history: History, read: u64, turns: Option<u64> },
     /// A session that only the agent knows.
     Agent { items: vec::IntoIter<Item>, turns: u64 },
 }
 
-impl Source {
+impl ItemSource {
     pub(in crate::session) fn of_transcript(events: Vec<TranscriptEvent>, time: Timestamp) -> Self {
         let mut fold = Fold::default();
         for update in events.into_iter().filter_map(|event| event.data.parse().ok()) {
@@ -56,22 +56,26 @@ impl Source {
 }
 
 impl ItemReader {
-    pub(in crate::session) fn new(heading: ConversationHeading, source: Source, large_readers: Arc<Semaphore>) -> Self {
+    pub(in crate::session) fn new(
+        heading: ConversationHeading,
+        source: ItemSource,
+        large_readers: Arc<Semaphore>,
+    ) -> Self {
         Self { heading, source, fold: Fold::default(), large_readers, permit: None }
     }
 
     pub async fn prompt_count(&self) -> Result<u64, StorageError> {
         match &self.source {
-            Source::Journal { turns: Some(turns), .. } | Source::Agent { turns, .. } => Ok(*turns),
-            Source::Journal { history, .. } => history.count_turns(history.until).await,
+            ItemSource::Journal { turns: Some(turns), .. } | ItemSource::Agent { turns, .. } => Ok(*turns),
+            ItemSource::Journal { history, .. } => history.count_turns(history.until).await,
         }
     }
 
     /// The next items; none at the end. Be done with the last ones by then, as their memory counts until this call.
     pub async fn next(&mut self) -> Result<Vec<Item>, StorageError> {
         let (history, read) = match &mut self.source {
-            Source::Journal { history, read, .. } => (history, read),
-            Source::Agent { items, .. } => return Ok(items.collect()),
+            ItemSource::Journal { history, read, .. } => (history, read),
+            ItemSource::Agent { items, .. } => return Ok(items.collect()),
         };
         let (mut items, mut sliced) = (Vec::new(), 0);
         while *read < history.until && (items.is_empty() || sliced < SLICE_BYTES) {

@@ -11,8 +11,8 @@ mod turns;
 mod walk;
 
 pub use conversation::{Conversation, Message, MessageBody, TextMessage, TextPart};
+pub(super) use items::ItemSource;
 pub(crate) use items::LARGE_READERS;
-pub(super) use items::Source;
 pub use items::{ConversationHeading, ItemReader};
 pub use pages::{ItemPage, ItemTail};
 pub use snapshot::Snapshot;

@@ -16,14 +16,14 @@ use crate::session::SessionError;
 const CANCELLED: &str = "cancelled";
 
 /// What is known of a prompt's turn.
-enum Run {
+enum TurnFacts {
     /// It had none, or an earlier daemon ran it.
     Unknown,
     Unsent,
     Sent(Option<Usage>),
 }
 
-impl Run {
+impl TurnFacts {
     fn usage(self) -> Option<Usage> {
         if let Self::Sent(usage) = self { usage } else { None }
     }
@@ -86,14 +86,14 @@ impl Session {
             self.attachment.enter(Phase::Draining { prompt: prompt.open.clone(), give_up_at });
         }
         self.withdraw_requests(|request| request.open.prompt.as_ref() == Some(&prompt.open.id));
-        let run = if prompt.open.started { Run::Sent(self.take_usage(meter)) } else { Run::Unsent };
+        let run = if prompt.open.started { TurnFacts::Sent(self.take_usage(meter)) } else { TurnFacts::Unsent };
         let outcome = self.record_end(&prompt.open, prompt.report, ending, run);
         self.effects.push(Effect::TurnEnded { outcome, took: self.now.instant - began });
     }
 
     /// For a prompt that is not the running turn.
     pub(super) fn end_prompt(&mut self, open: &OpenPrompt, report: Option<mpsc::Sender<TurnOutcome>>, ending: Ending) {
-        self.record_end(open, report, ending, Run::Unknown);
+        self.record_end(open, report, ending, TurnFacts::Unknown);
     }
 
     /// Records the one end of a prompt, and names its kind.
@@ -102,7 +102,7 @@ impl Session {
         open: &OpenPrompt,
         report: Option<mpsc::Sender<TurnOutcome>>,
         ending: Ending,
-        run: Run,
+        run: TurnFacts,
     ) -> &'static str {
         let result = match ending {
             Ending::Answered(result) => Ok(result),
@@ -128,11 +128,12 @@ impl Session {
         kind
     }
 
-    fn record_completion(&mut self, open: &OpenPrompt, result: &RawJson, run: Run) -> &'static str {
+    fn record_completion(&mut self, open: &OpenPrompt, result: &RawJson, run: TurnFacts) -> &'static str {
         let result: RawObject = result.parse().unwrap_or_default();
         let stop_reason = &result.text("stopReason").unwrap_or_else(|| "end_turn".to_owned());
         let branch_point = result.get::<RawObject>("_meta").and_then(|meta| meta.get("qwen.branchPoint"));
-        let (session_id, started, usage) = (self.id.clone(), matches!(run, Run::Unsent).then_some(false), run.usage());
+        let (session_id, started, usage) =
+            (self.id.clone(), matches!(run, TurnFacts::Unsent).then_some(false), run.usage());
         self.emit_for(
             open,
             Event::TurnComplete { session_id, prompt_id: &open.id, stop_reason, branch_point, usage, started },

@@ -35,7 +35,7 @@ const MAX_PATH_BYTES: usize = 4096;
 pub(in crate::session) struct Facts {
     pub(super) kind: Option<ToolKind>,
     pub(super) command: Option<String>,
-    pub(super) places: Vec<Place>,
+    pub(super) places: Vec<NamedPath>,
     /// It names a path, and there is no telling where that leads.
     pub(super) has_unknown_path: bool,
     pub(super) runs_outside: bool,
@@ -59,7 +59,7 @@ pub(super) enum ToolKind {
 }
 
 #[derive(Debug)]
-pub(super) struct Place {
+pub(super) struct NamedPath {
     pub absolute: PathBuf,
     pub in_workspace: Option<PathBuf>,
     pub in_home: Option<PathBuf>,
@@ -99,7 +99,7 @@ impl Facts {
         facts
     }
 
-    pub(super) fn targets(&self) -> impl Iterator<Item = &Place> {
+    pub(super) fn targets(&self) -> impl Iterator<Item = &NamedPath> {
         self.places.iter().filter(|place| place.is_target)
     }
 
@@ -221,12 +221,12 @@ impl Ground {
         self.real(&walked, LastLink::Follow).await
     }
 
-    async fn place(&self, absolute: PathBuf, is_target: bool) -> Place {
+    async fn place(&self, absolute: PathBuf, is_target: bool) -> NamedPath {
         let below = |root: &Path| absolute.strip_prefix(root).ok().map(Path::to_owned);
         // The state folder may lie in the workspace, and is no part of it.
         let is_private =
             is_target && self.workspace.resolve(&absolute.to_string_lossy(), LastLink::Keep).await.is_err();
-        Place {
+        NamedPath {
             in_workspace: below(self.workspace.root()).filter(|_| !is_private),
             in_home: self.homes.iter().find_map(|home| below(home)),
             absolute,

@@ -178,7 +178,7 @@ impl Rule {
     /// One path is enough, by any of its names.
     fn stops_paths(&self, call: &Facts) -> Match {
         let Some(patterns) = &self.paths else { return Match::Yes };
-        let any = |test: fn(&Pattern, &facts::Place) -> bool| {
+        let any = |test: fn(&Pattern, &facts::NamedPath) -> bool| {
             patterns.iter().any(|pattern| call.places.iter().any(|place| test(pattern, place)))
         };
         if any(Pattern::covers) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::facts::Place;
+use super::facts::NamedPath;
 
 #[derive(Debug)]
 pub(super) struct Pattern {
@@ -47,26 +47,26 @@ impl Pattern {
     }
 
     /// For an `allow`: the path itself must match.
-    pub(super) fn allows(&self, place: &Place) -> bool {
+    pub(super) fn allows(&self, place: &NamedPath) -> bool {
         self.path_of(place).is_some_and(|path| self.glob.is_match(path))
     }
 
     /// For a `deny` or an `ask`: the path may also lie below a match, or be the folder whose content matches.
-    pub(super) fn covers(&self, place: &Place) -> bool {
+    pub(super) fn covers(&self, place: &NamedPath) -> bool {
         let Some(path) = self.path_of(place) else { return false };
         let is_content_matched = self.glob.glob().glob().ends_with("/**") && self.glob.is_match(path.join(""));
         is_content_matched || path.ancestors().any(|path| !path.as_os_str().is_empty() && self.glob.is_match(path))
     }
 
     /// Whether `place` is a folder that may hold a match, so that a search or a deletion of it may reach one.
-    pub(super) fn lies_below(&self, place: &Place) -> bool {
+    pub(super) fn lies_below(&self, place: &NamedPath) -> bool {
         self.start != Start::Anywhere
             && self
                 .path_of(place)
                 .is_some_and(|folder| self.literal.starts_with(folder) && self.literal != Path::new(""))
     }
 
-    fn path_of<'a>(&self, place: &'a Place) -> Option<&'a Path> {
+    fn path_of<'a>(&self, place: &'a NamedPath) -> Option<&'a Path> {
         match self.start {
             Start::Workspace => place.in_workspace.as_deref(),
             Start::Anywhere => place.in_workspace.as_deref().or(place.absolute.strip_prefix("/").ok()),

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use super::{facts::Place, *};
+use super::{facts::NamedPath, *};
 
 const RULES: &str = r#"
     [[rule]]
@@ -26,7 +26,7 @@ fn call(kind: ToolKind, paths: &[&str]) -> Facts {
     let place = |path: &&str| {
         let absolute = Path::new("/home/u/app").join(path);
         let below = |root| absolute.strip_prefix(root).ok().map(PathBuf::from);
-        Place { in_workspace: below("/home/u/app"), in_home: below("/home/u"), is_target: true, absolute }
+        NamedPath { in_workspace: below("/home/u/app"), in_home: below("/home/u"), is_target: true, absolute }
     };
     Facts { kind: Some(kind), places: paths.iter().map(place).collect(), ..Facts::default() }
 }

@@ -85,7 +85,9 @@ impl Listener {
             if self.loss.send_replace(None).is_some() {
                 tracing::info!("the database is back");
             }
-            self.told.get().inspect(|told| told(None));
+            if let Some(told) = self.told.get() {
+                told(None);
+            }
             loop {
                 sleep(CHECK_PAUSE).await;
                 in_time(client.batch_execute("")).await?;

@@ -26,7 +26,7 @@ async fn markdown(_: DaemonCall, _: Nothing, Texts { texts }: Texts) -> Reply<Re
     if texts.len() > 1000 {
         return Err(Failure::input("texts", "texts: expected at most 1000"));
     }
-    let html = render::in_turn(move || texts.iter().map(|text| render::markdown(&text.0)).collect()).await;
+    let html = render::one_at_a_time(move || texts.iter().map(|text| render::markdown(&text.0)).collect()).await;
     ok_large(RenderedMarkdown { html }).await
 }
 
@@ -43,7 +43,7 @@ struct RenderedDiff {
 }
 
 async fn diff(_: DaemonCall, _: Nothing, Versions { old_text, new_text }: Versions) -> Reply<RenderedDiff> {
-    let hunks = render::in_turn(move || render::bounded_diff(&old_text.0, &new_text.0)).await;
+    let hunks = render::one_at_a_time(move || render::bounded_diff(&old_text.0, &new_text.0)).await;
     let too_large = || Failure::TooLarge(format!("the texts differ over more than {} lines", render::MAX_DIFF_LINES));
     ok_large(RenderedDiff { hunks: hunks.ok_or_else(too_large)? }).await
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::session::machine::{Update, UpdateKind};
 
-pub(super) struct Run {
+pub(super) struct UpdateGroup {
     pub session: AgentSessionId,
     pub updates: Vec<Update>,
     /// Of the last update.
@@ -32,30 +32,30 @@ struct Kind<'a> {
     session_update: Cow<'a, str>,
 }
 
-impl Run {
-    /// Adds an update to `current`. One of another session starts a new run, and the finished one is returned.
+impl UpdateGroup {
+    /// Adds an update to `current`. One of another session starts a new group, and the finished one is returned.
     pub(super) fn extend(current: &mut Option<Self>, params: RawJson, position: u64) -> Option<Self> {
-        if let Some(run) = current
-            && let Some(kind) = run.repeated_kind(&params)
+        if let Some(group) = current
+            && let Some(kind) = group.repeated_kind(&params)
         {
-            run.updates.push(Update { kind, params });
-            run.position = position;
+            group.updates.push(Update { kind, params });
+            group.position = position;
             return None;
         }
         let Ok(head) = params.parse::<Head<'_>>() else {
             tracing::debug!("an update that names no session was skipped");
             return None;
         };
-        let finished = current.take_if(|run| run.session.as_str() != head.session_id);
-        let run = current.get_or_insert_with(|| Self {
+        let finished = current.take_if(|group| group.session.as_str() != head.session_id);
+        let group = current.get_or_insert_with(|| Self {
             session: head.session_id.as_ref().into(),
             updates: Vec::new(),
             position,
             head_bytes: None,
         });
-        run.position = position;
-        run.head_bytes = head.length_in(&params);
-        run.updates.push(Update { kind: UpdateKind::named(&head.update.session_update), params });
+        group.position = position;
+        group.head_bytes = head.length_in(&params);
+        group.updates.push(Update { kind: UpdateKind::named(&head.update.session_update), params });
         finished
     }
 
@@ -103,10 +103,10 @@ mod tests {
             let all: Vec<RawJson> = texts.map(|text| serde_json::from_str(&text).unwrap()).collect();
             let read = |all: &[RawJson]| {
                 let mut current = None;
-                let mut runs: Vec<_> = all.iter().filter_map(|params| Run::extend(&mut current, params.clone(), 0)).collect();
-                runs.extend(current);
-                let updates = |run: Run| run.updates.into_iter().map(move |update| (run.session.clone(), update.kind, update.params));
-                runs.into_iter().flat_map(updates).collect::<Vec<_>>()
+                let mut groups: Vec<_> = all.iter().filter_map(|params| UpdateGroup::extend(&mut current, params.clone(), 0)).collect();
+                groups.extend(current);
+                let updates = |group: UpdateGroup| group.updates.into_iter().map(move |update| (group.session.clone(), update.kind, update.params));
+                groups.into_iter().flat_map(updates).collect::<Vec<_>>()
             };
             prop_assert_eq!(read(&all).len(), all.len());
             prop_assert_eq!(read(&all), all.chunks(1).flat_map(read).collect::<Vec<_>>());

@@ -1,6 +1,6 @@
 //! What a daemon and a keeper say on their socket. A keeper may be older than its daemon, so this only ever grows.
 //!
-//! The daemon sends lines: an [`Order`] as JSON, a tab, and for [`Order::Send`] the agent's line. The keeper sends one
+//! The daemon sends lines: an [`Instruction`] as JSON, a tab, and for [`Instruction::Send`] the agent's line. The keeper sends one
 //! line, its [`Greeting`], and then a byte whenever the spool has grown.
 
 use std::{collections::BTreeMap, time::Duration};
@@ -20,7 +20,7 @@ pub(super) type Marks = BTreeMap<String, u64>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Order {
+pub(super) enum Instruction {
     /// The first line of all.
     Start(Box<Invocation>),
     /// How long the agent may run with no daemon. `None` is for ever.
@@ -40,7 +40,7 @@ pub(super) enum Greeting {
     CannotStart(String),
 }
 
-impl Order {
+impl Instruction {
     /// `message` is empty, or ends with a newline.
     pub(super) fn line(&self, message: &str) -> Vec<u8> {
         let end = if message.is_empty() { "\n" } else { "" };
