@@ -76,9 +76,12 @@ function watched(some) {
  */
 async function streamAll(streams, order) {
   for (const { local, remote } of streams) [local.delays, remote.delays] = [[], []];
-  await Promise.all(
-    streams.flatMap(({ session, local, remote }) => [local.nextTurn(), remote.nextTurn(), session.prompt(order)]),
-  );
+  const stream = async (/** @type {(typeof streams)[number]} */ { session, local, remote }, /** @type {number} */ at) => {
+    // Hosts do not speak in step.
+    await sleep((at * (order.pauseMs ?? 0)) / streams.length);
+    await Promise.all([local.nextTurn(), remote.nextTurn(), session.prompt(order)]);
+  };
+  await Promise.all(streams.map(stream));
   return sum(streams.map(({ remote }) => order.count - remote.delivered + remote.disordered));
 }
 

@@ -53,6 +53,7 @@ pub(super) struct CopyTail {
     signals: VecDeque<(u64, Signal)>,
     /// The host's last event, if it has told that over the present link.
     host_head: Option<u64>,
+    is_hinted: bool,
     is_told_online: bool,
     has_ended: bool,
 }
@@ -81,6 +82,7 @@ impl CopyTail {
             watcher: None,
             signals: VecDeque::new(),
             host_head: None,
+            is_hinted: false,
             is_told_online: true,
             has_ended: false,
         };
@@ -180,6 +182,15 @@ impl CopyTail {
         None
     }
 
+    /// `None` also if the copy has just been replaced or deleted, or the store is away.
+    async fn events_after(&self, cursor: u64) -> std::result::Result<Option<Advance>, StorageError> {
+        match self.hub.store().events(&self.session, &self.epoch, cursor + 1, Reading::Forward).await {
+            Ok(batch) => Ok(batch.map(|batch| Advance::Deliver(Delivery::Events(Arc::new(batch.after(cursor)))))),
+            Err(error @ StorageError::Damaged(_)) => Err(error),
+            Err(_) => Ok(None),
+        }
+    }
+
     /// The stand-in, while there is room for what it says.
     fn audible(&self) -> Option<&Watcher> {
         self.watcher.as_ref().filter(|_| self.signals.len() < MAX_WAITING_SIGNALS)
@@ -195,6 +206,12 @@ impl Tail for CopyTail {
                     return Ok(Some(step));
                 }
             }
+            // A hint mostly means new events, so they do not wait for the reading of the progress.
+            if std::mem::take(&mut self.is_hinted) && self.is_told_online && self.signals.is_empty()
+                && let Some(events) = self.events_after(cursor).await?
+            {
+                return Ok(Some(events));
+            }
             if self.read_at <= Instant::now() {
                 // While the store is away, a stream waits.
                 drop(self.read().await);
@@ -207,19 +224,14 @@ impl Tail for CopyTail {
                 self.has_ended = is_last(&signal);
                 return Ok(Some(Advance::Deliver(Delivery::Signal(signal))));
             }
-            if self.progress.as_ref().is_some_and(|now| cursor < now.last_event) {
-                match self.hub.store().events(&self.session, &self.epoch, cursor + 1, Reading::Forward).await {
-                    Ok(Some(batch)) => {
-                        return Ok(Some(Advance::Deliver(Delivery::Events(Arc::new(batch.after(cursor))))));
-                    }
-                    Err(error @ StorageError::Damaged(_)) => return Err(error),
-                    // The copy has just been replaced or deleted, or the store is away.
-                    Ok(None) | Err(_) => {}
-                }
+            if self.progress.as_ref().is_some_and(|now| cursor < now.last_event)
+                && let Some(events) = self.events_after(cursor).await?
+            {
+                return Ok(Some(events));
             }
             let audible = self.watcher.as_ref().filter(|_| self.signals.len() < MAX_WAITING_SIGNALS);
             tokio::select! {
-                _ = self.session_changes.changed() => self.read_at = Instant::now(),
+                _ = self.session_changes.changed() => (self.read_at, self.is_hinted) = (Instant::now(), true),
                 _ = self.host_changes.changed() => self.read_at = Instant::now(),
                 () = sleep_until(self.read_at) => {}
                 sign = next_sign(audible) => if let Some(step) = self.hear(sign, cursor) {
