@@ -76,7 +76,10 @@ function watched(some) {
  */
 async function streamAll(streams, order) {
   for (const { local, remote } of streams) [local.delays, remote.delays] = [[], []];
-  const stream = async (/** @type {(typeof streams)[number]} */ { session, local, remote }, /** @type {number} */ at) => {
+  const stream = async (
+    /** @type {(typeof streams)[number]} */ { session, local, remote },
+    /** @type {number} */ at,
+  ) => {
     // Hosts do not speak in step.
     await sleep((at * (order.pauseMs ?? 0)) / streams.length);
     await Promise.all([local.nextTurn(), remote.nextTurn(), session.prompt(order)]);

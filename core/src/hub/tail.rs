@@ -207,7 +207,9 @@ impl Tail for CopyTail {
                 }
             }
             // A hint mostly means new events, so they do not wait for the reading of the progress.
-            if std::mem::take(&mut self.is_hinted) && self.is_told_online && self.signals.is_empty()
+            if std::mem::take(&mut self.is_hinted)
+                && self.is_told_online
+                && self.signals.is_empty()
                 && let Some(events) = self.events_after(cursor).await?
             {
                 return Ok(Some(events));

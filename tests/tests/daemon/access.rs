@@ -58,7 +58,11 @@ async fn every_operation_holds_to_its_role_on_both_transports() {
                 let reply = Client::send(client.request(&verb.to_uppercase(), &path.replace(['{', '}'], ""))).await;
                 assert_eq!(reply.refusal() == (403, "forbidden"), is_refused(needed), "{verb} {path} as {role}");
                 assert!(
-                    needed != "watch" || verb == "get" || path.starts_with("/render/") || path == "/login",
+                    needed != "watch"
+                        || verb == "get"
+                        || path.starts_with("/render/")
+                        || path == "/login"
+                        || path == "/logout",
                     "{verb} {path} is open to watchers"
                 );
                 assert!(

@@ -24,14 +24,18 @@ async fn what_a_client_has_seen_outlives_the_host_and_the_hub() {
     assert_eq!(hub.vote(&events.next_of("permission_request").await, "allow_once").await.status, 200);
     events.turn().await;
     let routes = ["history", "transcript", "conversation"].map(|route| format!("/session/{session}/{route}"));
-    let (own, trail) = (host.get(&routes[0]).await.body, host.get("/workspace/audit?include=permissions").await.body);
+    let mut own = Vec::new();
+    for route in &routes {
+        own.push(host.get(route).await.body);
+    }
+    assert!(own[0].to_string().contains(r"a\u0000b"));
+    let trail = host.get("/workspace/audit?include=permissions").await.body;
 
     host.kill().await;
     events.next_of("host_offline").await;
     let hub = hub.kill().await.start().await;
-    assert_eq!(hub.get(&routes[0]).await.body, own);
-    for route in &routes[1..] {
-        assert!(hub.get(route).await.body.to_string().contains(r"a\u0000b"));
+    for (route, own) in routes.iter().zip(own) {
+        assert_eq!(hub.get(route).await.body, own, "{route}");
     }
     assert_eq!(hub.get(&format!("/workspaces/{workspace}/audit?include=permissions")).await.body, trail);
     let refusal = hub.post(&format!("/session/{session}/cancel"), json!({})).await;
