@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use file_rotate::{ContentLimit, FileRotate, compression::Compression, suffix::AppendCount};
 
 use super::files::Files;
@@ -37,7 +37,8 @@ pub(super) fn writer(files: &Files) -> Mutex<FileRotate<AppendCount>> {
 pub(crate) async fn show(state_dir: Option<&Path>, follows: bool) -> anyhow::Result<()> {
     let folder = Files::in_state(state_dir)?.folder;
     let path = folder.join(CURRENT);
-    let mut current = BufReader::new(File::open(&path).context("there is no log yet; `acpd up` starts the daemon")?);
+    ensure!(fs::exists(&path)?, "there is no log yet; `acpd up` starts the daemon");
+    let mut current = BufReader::new(File::open(&path).with_context(|| format!("cannot read {}", path.display()))?);
     if let Ok(former) = File::open(folder.join(FORMER)) {
         print_rest(&mut BufReader::new(former))?;
     }

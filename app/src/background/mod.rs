@@ -72,6 +72,9 @@ pub(crate) async fn restart(given: GivenFlags) -> anyhow::Result<Client> {
         return Err(if is_back { error.context("the daemon is back with its old flags") } else { error });
     }
     name_dropped(&former.flags, &settings.flags);
+    if running.zip(files.address()).is_some_and(|(old, new)| old.token != new.token) {
+        terminal::note(PLAIN, "The daemon has another token now. To keep one, give it by --token or ACPD_TOKEN again.");
+    }
     greet(&files).await
 }
 

@@ -109,6 +109,8 @@ impl Client {
             let cause = anyhow!(error).root_cause().to_string();
             let advice = if cause.contains("certificate") {
                 "pass --ca-cert with its authority, and --url with a name in its certificate, which must have CA:FALSE"
+            } else if cause.contains("HTTP version") {
+                "if it speaks TLS, its address starts with https://"
             } else {
                 "start one with `acpd up` or `acpd serve`"
             };

@@ -23,7 +23,7 @@ pub(crate) struct Target {
     /// Its token [env: ACPD_TOKEN]
     #[arg(long, global = true)]
     pub token: Option<String>,
-    /// Also trust this PEM certificate
+    /// Trust this PEM certificate, and not the system's authorities
     #[arg(long, value_name = "FILE", env = "ACPD_CA_CERT", global = true)]
     pub ca_cert: Option<PathBuf>,
     /// Where to look for the daemon, if it was started with this flag

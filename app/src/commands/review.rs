@@ -2,9 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use acpd_core::changes::{Restoration, Rewind, RewindPoint, RewindPoints};
+use acpd_core::{
+    changes::{Restoration, Rewind, RewindPoint, RewindPoints},
+    session::SessionSummary,
+};
 use acpd_ports::{ChangeReport, Merged, RawJson, RawObject};
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -17,6 +20,7 @@ use crate::{
 struct Review {
     client: Client,
     session: SessionRef,
+    summary: SessionSummary,
 }
 
 pub(super) async fn run(command: ReviewCommand) -> anyhow::Result<()> {
@@ -55,8 +59,8 @@ pub(super) async fn run(command: ReviewCommand) -> anyhow::Result<()> {
 impl Review {
     async fn of(choice: SessionChoice) -> anyhow::Result<Self> {
         let client = Client::for_session(&choice.target, choice.prefix.as_deref())?;
-        let session = SessionRef::of(&client.session(choice.prefix.as_deref()).await?)?;
-        Ok(Self { client, session })
+        let summary = client.session(choice.prefix.as_deref()).await?;
+        Ok(Self { client, session: SessionRef::of(&summary)?, summary })
     }
 
     async fn diff(&self, is_last_turn: bool, as_json: bool) -> anyhow::Result<()> {
@@ -89,7 +93,7 @@ impl Review {
         }
         report(
             &files,
-            "these files are left, as they were changed by others too, or cannot be written; --force replaces others' changes, and `acpd redo` brings those back",
+            "these files are left, as others changed them too, the daemon stopped during the turn, or they cannot be written; --force replaces others' changes, and `acpd redo` brings those back",
         )
     }
 
@@ -101,12 +105,16 @@ impl Review {
             .checked_sub(count as u64)
             .with_context(|| format!("the session has {turn_count} turn(s) that are not undone"))?;
         let mut last = Vec::from_iter(snapshots.into_iter().filter(|point| point.turn_index >= first));
-        if last.len() < count {
-            bail!(
-                "not each of the last {count} turn(s) has a checkpoint: one is still running, or none was made or kept"
-            );
-        }
+        ensure!(last.len() >= count, "not each of the last {count} turn(s) has a checkpoint: {}", self.why_none());
         Ok(last.swap_remove(0))
+    }
+
+    fn why_none(&self) -> String {
+        match &self.summary.worktree {
+            Some(worktree) if worktree.discarded => format!("the worktree {} was discarded", worktree.slug),
+            _ if self.summary.has_active_prompt => "one is still running".to_owned(),
+            _ => "none was made or kept; they need a git repository, and a daemon without --no-checkpoints".to_owned(),
+        }
     }
 
     async fn post<T: DeserializeOwned>(&self, action: &str, body: Value) -> anyhow::Result<T> {

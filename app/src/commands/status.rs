@@ -27,6 +27,8 @@ struct About {
     sandbox: bool,
     #[serde(default)]
     hub: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    linked: Option<bool>,
     pid: u32,
     version: String,
     workspaces: Vec<WorkspaceLoad>,
@@ -65,17 +67,22 @@ async fn read(target: &Target) -> anyhow::Result<Status> {
 }
 
 fn print(Status { url, about, agents, .. }: Status) -> io::Result<()> {
-    let About { background, sandbox, hub, pid, version, workspaces } = about;
+    let About { background, sandbox, hub, linked, pid, version, workspaces } = about;
     let place = match (hub, background) {
         (true, _) => "as a hub",
         (false, true) => "in the background",
         (false, false) => "in the foreground",
     };
     let confinement = if sandbox { " Its agents run in the sandbox." } else { "" };
+    let link = match linked {
+        Some(true) => " It has joined its hub.",
+        Some(false) => " It has no link to its hub; its log says why.",
+        None => "",
+    };
     writeln!(
         io::stdout(),
         "{}\n",
-        terminal::tame(&format!("acpd {version} runs {place} at {url}, as process {pid}.{confinement}"))
+        terminal::tame(&format!("acpd {version} runs {place} at {url}, as process {pid}.{confinement}{link}"))
     )?;
     let workspace_row = |WorkspaceLoad { entry, sessions, waiting }| {
         let untrusted = (!entry.trusted).then(|| "not trusted".to_owned());

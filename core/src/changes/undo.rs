@@ -157,7 +157,9 @@ impl<'a> Undo<'a> {
     }
 
     pub(crate) fn last_rewind(&self) -> Result<ListId> {
-        self.ledger.last_rewind.ok_or_else(|| ChangeErrorKind::NothingToRedo.because("there is no rewind to take back"))
+        self.ledger.last_rewind.ok_or_else(|| {
+            ChangeErrorKind::NothingToRedo.because("nothing has been undone, so there is nothing to redo")
+        })
     }
 
     pub(crate) async fn redo(&self) -> Result<Restoration> {

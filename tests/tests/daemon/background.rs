@@ -100,6 +100,14 @@ async fn other_flags_need_a_restart_which_checks_them_before_it_ends_anything() 
 }
 
 #[tokio::test]
+async fn a_restart_that_changes_the_token_says_so() {
+    let machine = Machine::up().await;
+    assert!(!machine.run(&["restart"]).await.2.contains("another token"));
+    Setup::finish(machine.command(&["restart"]).env("ACPD_TOKEN", "mine").spawn().unwrap()).await;
+    assert!(machine.run(&["restart"]).await.2.contains("another token"));
+}
+
+#[tokio::test]
 async fn a_prompt_from_another_checkout_inside_the_workspace_is_not_sent() {
     let machine = Machine(Setup::default().file(".git/HEAD", "").file("tree/.git", "gitdir: elsewhere"));
     machine.output(&["up", "--port", "0", "--agent", "demo"]).await;

@@ -43,6 +43,16 @@ async fn what_a_client_has_seen_outlives_the_host_and_the_hub() {
 }
 
 #[tokio::test]
+async fn a_host_tells_whether_its_link_is_up() {
+    let hub = Setup::hub().start().await;
+    let (host, _) = hub.join("laptop", Setup::default()).await;
+    let says = async |text: &str| host.setup.run(&["status"]).await.1.contains(text).then_some(());
+    until("the link to show", async || says("It has joined its hub.").await).await;
+    let _setup = hub.kill().await;
+    until("its loss to show", async || says("It has no link to its hub").await).await;
+}
+
+#[tokio::test]
 async fn a_host_enforces_its_own_role_and_names_the_caller() {
     let hub = Setup::hub().start().await;
     let (host, workspace) = hub.join("guarded", Setup::default().flags(["--hub-role", "prompt"])).await;

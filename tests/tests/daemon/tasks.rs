@@ -45,9 +45,9 @@ async fn of_three_tasks_one_merges_one_merges_after_a_conflict_and_one_is_discar
     assert!(setup.run(&["diff", "first"]).await.1.contains("-one\n+first\n"));
     assert_eq!(setup.run(&["merge", "first"]).await.0, 0);
 
-    for step in ["merge", "sync", "merge"] {
+    for (step, advice) in [("merge", "sync it"), ("sync", "edit them"), ("merge", "edit the markers")] {
         let (code, _, said) = setup.run(&[step, "second"]).await;
-        assert!(code == 1 && said.contains("a.txt"), "{step}: {said}");
+        assert!(code == 1 && said.contains("a.txt") && said.contains(advice), "{step}: {said}");
     }
     fs::write(Path::new(&second).join("a.txt"), "both\n").unwrap();
     assert_eq!(setup.run(&["merge", "second"]).await.0, 0);
@@ -56,6 +56,7 @@ async fn of_three_tasks_one_merges_one_merges_after_a_conflict_and_one_is_discar
     assert!(Path::new(&third).join("b.txt").exists());
     assert_eq!(setup.run(&["discard", "third", "--force"]).await.0, 0);
     assert!(!Path::new(&third).exists());
+    assert!(setup.run(&["undo"]).await.2.contains("the worktree third was discarded"));
     assert_eq!(setup.read("a.txt").unwrap(), "both\n");
     assert_eq!(git(setup, "log --format=%s"), "second\nfirst\nstart\n");
     assert_eq!(git(setup, "status --porcelain"), "");

@@ -35,9 +35,10 @@ pub(super) fn merge(home: &Git, worktree: &Worktree, message: &str) -> Result<Me
     }
     let work = Work::of(home, worktree, Purpose::Keep)?;
     let Union { tree, mut conflicts } = union(home, &tip, &work.commit)?;
+    let advice = if conflicts.is_empty() { "edit the markers out of" } else { "sync it, and resolve the conflicts in" };
     conflicts.extend(still_marked(home, worktree, &work.commit)?);
     if !conflicts.is_empty() {
-        let message = format!("the worktree conflicts with {base}; sync it, and resolve the conflicts in its files");
+        let message = format!("the worktree conflicts with {base}; {advice} its files");
         return Err(ChangeErrorKind::MergeConflict.about(conflicts.iter().map(|path| shown(path)).collect(), message));
     }
     let difference = Difference::of(home, &tip, &tree)?;

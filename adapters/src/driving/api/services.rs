@@ -3,6 +3,7 @@ use std::{path::Path, sync::Arc};
 use acpd_core::{
     access::Access, daemon::Workspaces, hub::Hub, session::AcpSessionBridge, workspace::DaemonWorkspaceService,
 };
+use tokio::sync::watch;
 
 use crate::driving::{links::Links, metrics::Metrics};
 
@@ -19,6 +20,8 @@ pub struct DaemonServices {
     /// With it, this is a hub, and `workspaces` has none.
     #[doc(hidden)]
     pub hub: Option<HubServices>,
+    /// Whether its link to a hub is up. `None` if it joins no hub.
+    pub(crate) is_linked: watch::Sender<Option<bool>>,
 }
 
 pub struct HubServices {
@@ -38,7 +41,8 @@ pub struct Services {
 
 impl DaemonServices {
     pub fn new(workspaces: Workspaces, access: Access, metrics: Arc<Metrics>) -> Self {
-        Self { workspaces, access, metrics, is_in_background: false, has_sandbox: false, hub: None }
+        let is_linked = watch::Sender::new(None);
+        Self { workspaces, access, metrics, is_in_background: false, has_sandbox: false, hub: None, is_linked }
     }
 }
 

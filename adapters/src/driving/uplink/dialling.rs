@@ -51,6 +51,7 @@ impl Uplink {
         // So that hosts spread over the hubs.
         let first = uuid::Uuid::new_v4().as_u128() as usize % self.hubs.len().max(1);
         self.hubs.rotate_left(first);
+        daemon.is_linked.send_replace(Some(false));
         loop {
             for (url, client) in &self.hubs {
                 match self.dial(url, client).await {
@@ -58,7 +59,9 @@ impl Uplink {
                         tracing::info!("joined the hub {url} as {}", self.hello.name);
                         let (began, (near, far)) = (Instant::now(), tunnel::pipe());
                         let answer = answering::serve(near, daemon.clone(), options.clone(), self.hello.role);
+                        daemon.is_linked.send_replace(Some(true));
                         tokio::select! { () = tunnel::carry(socket, far, silence) => {}, () = answer => {} }
+                        daemon.is_linked.send_replace(Some(false));
                         tracing::info!("the link to the hub {url} has ended");
                         told.retain(|(other, _)| *other != url);
                         if began.elapsed() > LONGEST_WAIT {

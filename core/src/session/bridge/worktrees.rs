@@ -97,8 +97,10 @@ impl AcpSessionBridge {
         if files.is_empty() {
             return Ok(());
         }
-        let message =
-            format!("the worktree {} has work that is not merged; merge it, or use force to lose it", worktree.slug);
+        let message = format!(
+            "the worktree {} has work that is not merged; merge it, or lose it with `force` (--force)",
+            worktree.slug
+        );
         Err(ChangeErrorKind::UnmergedWork.about(files, message).into())
     }
 

@@ -173,6 +173,9 @@ struct About {
     /// Its agents are confined.
     sandbox: bool,
     hub: bool,
+    /// Whether its link to a hub is up; absent if it joins no hub.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    linked: Option<bool>,
     workspaces: Vec<WorkspaceLoad>,
 }
 
@@ -213,6 +216,7 @@ impl About {
             background: call.visitor.daemon.is_in_background,
             sandbox: call.visitor.daemon.has_sandbox,
             hub: call.visitor.hub.is_some(),
+            linked: *call.visitor.daemon.is_linked.borrow(),
             workspaces,
         }
     }
