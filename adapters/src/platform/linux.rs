@@ -1,16 +1,17 @@
 //! What acpd needs of the system, as Linux has it.
 
 use std::{
-    ffi::OsStr,
+    ffi::{CStr, OsStr, OsString},
     fs::{self, File},
     io,
+    mem::MaybeUninit,
     os::fd::{AsFd, AsRawFd},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use process_wrap::tokio::{CommandWrap, PropagateThreadDeath};
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, openat2};
 use socket2::SockRef;
 
 /// Whether bubblewrap exists here.
@@ -97,7 +98,17 @@ pub(crate) fn kernel_confines_paths() -> bool {
     openat2(CWD, "/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::empty()).is_ok()
 }
 
+/// Visits each entry of a folder that was just opened, `.` and `..` too.
+pub(crate) fn read_folder(folder: impl AsFd, mut visit: impl FnMut(&CStr, FileType)) -> io::Result<()> {
+    let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+    let mut entries = RawDir::new(folder, &mut buffer);
+    while let Some(entry) = entries.next().transpose()? {
+        visit(entry.file_name(), entry.file_type());
+    }
+    Ok(())
+}
+
 /// The spelling that `folder` has for its entry `name`, if that is another.
-pub(crate) fn other_spelling(_folder: impl AsFd, _name: &OsStr) -> Option<std::ffi::OsString> {
+pub(crate) fn other_spelling(_folder: impl AsFd, _name: &OsStr) -> Option<OsString> {
     None
 }

@@ -1,7 +1,7 @@
 //! The same names as in `linux.rs`, by portable means.
 
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::{CStr, OsStr, OsString},
     io,
     os::{fd::AsFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
@@ -9,7 +9,7 @@ use std::{
 };
 
 use process_wrap::tokio::CommandWrap;
-use rustix::fs::{AtFlags, Dir, statat};
+use rustix::fs::{AtFlags, Dir, FileType, statat};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 pub const HAS_SANDBOX: bool = false;
@@ -79,6 +79,14 @@ pub(crate) fn limit_unsent(_: impl AsFd, _: u32, _: Option<Duration>) -> io::Res
 
 pub(crate) fn kernel_confines_paths() -> bool {
     false
+}
+
+pub(crate) fn read_folder(folder: impl AsFd, mut visit: impl FnMut(&CStr, FileType)) -> io::Result<()> {
+    for entry in Dir::read_from(folder)? {
+        let entry = entry?;
+        visit(entry.file_name(), entry.file_type());
+    }
+    Ok(())
 }
 
 /// The entry is found by its inode, so that the volume's own rules for case and accents hold.

@@ -2,12 +2,12 @@
 
 use std::{
     ffi::OsStr,
-    fs::File,
+    fs::{File, Permissions},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Read, Write},
     os::{
         fd::{AsFd, OwnedFd},
-        unix::ffi::OsStrExt,
+        unix::{ffi::OsStrExt, fs::PermissionsExt},
     },
     path::Path,
     time::{Duration, SystemTime},
@@ -146,7 +146,7 @@ fn read_in(folder: &OwnedFd, name: &OsStr) -> io::Result<(FileState, Vec<u8>)> {
             File::from(fs::openat(folder, name, flags, Mode::empty())?)
                 .take(MAX_FILE_BYTES + 1)
                 .read_to_end(&mut content)?;
-            let state = FileState::File { content: hash(&content), mode: stat.st_mode & 0o7777 };
+            let state = FileState::File { content: hash(&content), mode: stat.st_mode as u32 & 0o7777 };
             if content.len() as u64 > MAX_FILE_BYTES { large } else { (state, content) }
         }
         _ => (FileState::Uncovered, Vec::new()),
@@ -160,7 +160,7 @@ fn write_draft(folder: &OwnedFd, state: FileState, content: &[u8]) -> io::Result
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let mut draft = File::from(fs::openat(folder, DRAFT, flags, Mode::from(0o600))?);
     draft.write_all(content)?;
-    Ok(fs::fchmod(&draft, Mode::from(mode))?)
+    draft.set_permissions(Permissions::from_mode(mode))
 }
 
 fn remove_empty_folders(root: &OwnedFd, file: &Path) {

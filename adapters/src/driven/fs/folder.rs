@@ -1,12 +1,13 @@
 //! Reading one folder.
 
-use std::{io, mem::MaybeUninit};
+use std::io;
 
 use acpd_ports::{DirEntry, EntryKind, Ignored, WorkspacePath};
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
-use rustix::fs::{FileType, OFlags, RawDir};
+use rustix::fs::{FileType, OFlags};
 
 use super::{Root, ignore::Rules, kind_of};
+use crate::platform;
 
 pub(super) fn list(root: &Root, path: &WorkspacePath, ignored: Ignored, max: usize) -> io::Result<Vec<DirEntry>> {
     let folder = with_slash(path);
@@ -33,11 +34,9 @@ fn keep_first(entries: &mut Vec<DirEntry>, max: usize) {
 pub(super) fn for_each_entry(root: &Root, folder: &str, mut visit: impl FnMut(&str, EntryKind)) -> io::Result<()> {
     let as_folder = OFlags::DIRECTORY.bits() as i32;
     let handle = root.dir.open_with(format!("{folder}."), OpenOptions::new().read(true).custom_flags(as_folder))?;
-    let mut buffer = [MaybeUninit::uninit(); 32 << 10];
-    let mut entries = RawDir::new(handle, &mut buffer);
-    while let Some(entry) = entries.next().transpose()? {
-        let Some(name) = entry.file_name().to_str().ok().filter(|name| !matches!(*name, "." | "..")) else { continue };
-        let kind = match entry.file_type() {
+    platform::read_folder(handle, |name, file_type| {
+        let Some(name) = name.to_str().ok().filter(|name| !matches!(*name, "." | "..")) else { return };
+        let kind = match file_type {
             FileType::RegularFile => EntryKind::File,
             FileType::Directory => EntryKind::Directory,
             // Some file systems give no type.
@@ -47,8 +46,7 @@ pub(super) fn for_each_entry(root: &Root, folder: &str, mut visit: impl FnMut(&s
                 .map_or(EntryKind::Other, |metadata| kind_of(metadata.file_type())),
         };
         visit(name, kind);
-    }
-    Ok(())
+    })
 }
 
 pub(super) fn with_slash(folder: &WorkspacePath) -> String {
