@@ -16,6 +16,7 @@ import { Connection, request, tokens } from './http.js';
 const AGENT = join(import.meta.dirname, 'agent.js');
 const MODULES = join(import.meta.dirname, '../node_modules');
 const BUILT = join(process.env.CARGO_TARGET_DIR ?? join(import.meta.dirname, '../../target'), 'release/acpd');
+export const BINARY = process.env.ACPD_BINARY ?? BUILT;
 const blocks = (/** @type {Order} */ order) => [{ type: 'text', text: JSON.stringify(order) }];
 
 export class Acpd {
@@ -33,7 +34,7 @@ export class Acpd {
   command() {
     return [
       [
-        process.env.ACPD_BINARY ?? BUILT,
+        BINARY,
         'serve',
         '--port',
         `${this.port}`,
@@ -136,7 +137,7 @@ export class Hub extends Acpd {
   command() {
     tokens.set(this.port, 'bench');
     return [
-      [process.env.ACPD_BINARY ?? BUILT, 'hub', '--port', `${this.port}`, ...this.flags],
+      [BINARY, 'hub', '--port', `${this.port}`, ...this.flags],
       { ACPD_TOKEN: 'bench' },
     ];
   }

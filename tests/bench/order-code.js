@@ -2,15 +2,18 @@
 // The binary needs its symbols, which `tests/bench/run order-code` sees to.
 
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Acpd } from './contenders.js';
+import { Acpd, BINARY } from './contenders.js';
 import { request } from './http.js';
 import { followed, replayed, turn } from './rows.js';
 
 const HEADER = `/* Made by \`tests/bench/run order-code\`. The kernel maps code 64 KiB at a time, so putting the
-   functions in use side by side saves megabytes of resident memory. A stale list only saves less. */`;
+   functions in use side by side saves megabytes of resident memory. A stale list only saves less.
+   A generic function is named with the hash of each instance in use. Its other instances follow in .text.warm,
+   which also takes all of them once another compiler or lock file has changed the hashes. */`;
 
 class Traced extends Acpd {
   /** @returns {[string[], Record<string, string>]} */
@@ -36,7 +39,8 @@ const daemon = new Traced();
 const other = join(daemon.root, 'other');
 mkdirSync(other);
 daemon.flags = ['--workspace', daemon.workspace, '--workspace', other];
-const sections = new Set();
+/** @type {Set<string>} */
+const called = new Set();
 for (const _ of ['a first start', 'a restart']) {
   await daemon.start();
   await daemon.ready();
@@ -54,14 +58,36 @@ for (const _ of ['a first start', 'a restart']) {
     // Valgrind names no file for the code that is already ordered.
     if (line.startsWith('ob=')) isOwn = !/\.so(\.\d+)*$/.test(line);
     const name = isOwn && /^fn=([A-Za-z_][\w$.]*)/.exec(line)?.[1];
-    // A hash changes with every build.
-    if (name) sections.add(name.replace(/17h[0-9a-f]{16}E.*/, '17h*').replaceAll(/Cs\w{10,11}_(?=\d)/g, 'Cs*_'));
+    if (name) called.add(name);
   }
 }
 await daemon.stop();
-assert(sections.size > 0, 'no function was traced; the binary needs its symbols');
-const lines = [...sections].sort().map((name) => `  .text*.${name}\n`);
+assert(called.size > 0, 'no function was traced; the binary needs its symbols');
+
+const symbols = execFileSync('nm', ['--just-symbols', BINARY], { encoding: 'utf8', maxBuffer: Infinity }).split('\n');
+const instances = Map.groupBy(symbols, withoutHash);
+const isGeneric = (/** @type {string} */ name) => name.includes('17h') && instances.get(withoutHash(name))?.length !== 1;
+const hot = [...called].map((name) => (isGeneric(name) ? name.replace(/(17h[0-9a-f]{6}).*/, '$1*') : withoutHash(name)));
+const warm = [...called].filter(isGeneric).map(withoutHash);
 writeFileSync(
   join(import.meta.dirname, '../../app/hot-code.ld'),
-  `${HEADER}\nSECTIONS { .text.hot : { *(\n${lines.join('')}) } } INSERT BEFORE .text;\n`,
+  `${HEADER}\nSECTIONS {\n${section('hot', hot)}${section('warm', warm)}} INSERT BEFORE .text;\n`,
 );
+
+/**
+ * @param {string} name
+ * @returns {string}
+ */
+function withoutHash(name) {
+  return name.replace(/17h[0-9a-f]{16}E.*/, '17h*').replaceAll(/Cs\w{10,11}_(?=\d)/g, 'Cs*_');
+}
+
+/**
+ * @param {string} name
+ * @param {string[]} functions
+ * @returns {string}
+ */
+function section(name, functions) {
+  const lines = [...new Set(functions)].sort().map((pattern) => `  .text*.${pattern}\n`);
+  return `.text.${name} : { *(\n${lines.join('')}) }\n`;
+}

@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeSet,
     io, iter,
-    sync::{Arc, LazyLock},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
     thread,
 };
 
@@ -97,21 +100,23 @@ pub(super) fn search(
 }
 
 impl Search<'_> {
-    /// Most of a search is the kernel reading folders, which it can do on several cores.
+    /// Most of a search is the kernel reading folders, which it can do on several cores. Each thread takes the next
+    /// folder, so one that gets its core late holds nothing up.
     fn read_in_parallel(&self, folders: &[Folder]) -> Vec<Found> {
-        let mut shares = folders.chunks(folders.len().div_ceil(*THREADS).max(LEAST_SHARE));
-        let own = shares.next().unwrap_or_default();
+        let next = AtomicUsize::new(0);
+        let read_some = || {
+            let mut found = Found::default();
+            while let Some(folder) = folders.get(next.fetch_add(1, Ordering::Relaxed)) {
+                self.read(folder, &mut found);
+            }
+            found
+        };
+        let threads = folders.len().div_ceil(LEAST_SHARE).min(*THREADS);
         thread::scope(|scope| {
-            let helpers: Vec<_> = shares.map(|share| scope.spawn(move || self.read_all(share))).collect();
+            let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(read_some)).collect();
             let theirs = helpers.into_iter().map(|helper| helper.join().expect("a search does not panic"));
-            iter::once(self.read_all(own)).chain(theirs).collect()
+            iter::once(read_some()).chain(theirs).collect()
         })
-    }
-
-    fn read_all(&self, folders: &[Folder]) -> Found {
-        let mut found = Found::default();
-        folders.iter().for_each(|folder| self.read(folder, &mut found));
-        found
     }
 
     fn read(&self, folder: &Folder, found: &mut Found) {
