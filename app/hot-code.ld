@@ -23,6 +23,7 @@ SECTIONS {
   .text*._RNvMNtCs*_3std4timeNtB2_7Instant7elapsed
   .text*._RNvMNtCs*_5alloc6stringNtB2_6String15from_utf8_lossy
   .text*._RNvMNtNtCs*_4core3net6parserNtB2_6Parser14read_ipv4_addr
+  .text*._RNvMNtNtCs*_4core4char7methodsc16escape_debug_ext
   .text*._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec
   .text*._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec3now
   .text*._RNvMNtNtNtNtCs*_3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
@@ -108,7 +109,6 @@ SECTIONS {
   .text*._RNvNtCs*_4core3fmt5write
   .text*._RNvNtCs*_5alloc4sync32arcinner_layout_for_value_layout
   .text*._RNvNtCs*_5alloc5boxed14box_new_uninit
-  .text*._RNvNtCs*_5alloc5boxed14box_new_uninit.225
   .text*._RNvNtNtCs*_10std_detect6detect5cache21detect_and_initialize
   .text*._RNvNtNtCs*_3std3sys2fs11remove_file
   .text*._RNvNtNtCs*_3std3sys2fs12canonicalize
@@ -150,6 +150,7 @@ SECTIONS {
   .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.8713
   .text*._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
   .text*._RNvXs1f_NtNtCs*_4core3num7nonzeroINtB6_7NonZeroyENtNtNtBa_3str6traits7FromStr8from_str
+  .text*._RNvXs1g_NtCs*_4core3fmtReNtB6_5Debug3fmtCs*_14rustc_demangle
   .text*._RNvXs1i_NtCs*_4core3fmtRNtNtNtB8_3net7ip_addr8Ipv4AddrNtB6_7Display3fmtB8_
   .text*._RNvXs1i_NtCs*_4core3fmtReNtB6_7Display3fmtCs*_14rustc_demangle
   .text*._RNvXs2_NtNtCs*_4core3net6parserNtNtB7_7ip_addr8Ipv4AddrNtNtNtB9_3str6traits7FromStr8from_str
@@ -166,13 +167,12 @@ SECTIONS {
   .text*._RNvXs6_NtNtCs*_4core3net11socket_addrNtB5_12SocketAddrV4NtNtB9_3fmt7Display3fmt
   .text*._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
   .text*._RNvXs7_NtCs*_4core3fmtNtB5_9ArgumentsNtB5_5Debug3fmt
-  .text*._RNvXs7_NtNtCs*_3std2io5errorNtB5_5ErrorNtNtCs*_4core3fmt7Display3fmt
   .text*._RNvXs8_NtCs*_3std2fsRNtB5_4FileNtNtB7_2io5Write5write
   .text*._RNvXs8_NtNtCs*_4core3fmt3numjNtB7_8UpperHex3fmt
   .text*._RNvXs9_NtNtNtCs*_4core3fmt3num3implNtB9_7Display3fmt
   .text*._RNvXsB_NtCs*_3std2fsNtB5_7ReadDirNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
-  .text*._RNvXsP_NtCs*_5alloc6stringNtB5_6StringINtNtCs*_4core7convert4FromINtNtB7_6borrow3CoweEE4from
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.2703
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.1037
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.2702
@@ -182,17 +182,18 @@ SECTIONS {
   .text*._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
   .text*._RNvXs_NvMs_NtNtCs*_5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
   .text*._RNvXsa_NtCs*_3std2fsNtB5_4FileNtNtB7_2io4Read4read
+  .text*._RNvXsa_NtCs*_3std2fsNtB5_4FileNtNtB7_2io4Read8read_buf
   .text*._RNvXsb_NtCs*_3std2fsNtB5_4FileNtNtB7_2io5Write5write
   .text*._RNvXsc_NtNtNtCs*_3std3sys2fs4unixNtB5_9DirStreamNtNtNtCs*_4core3ops4drop4Drop4drop
   .text*._RNvXse_NtNtCs*_3std2io5stdioNtB5_6StdoutNtB7_5Write9write_all
   .text*._RNvXse_NtNtCs*_4core3fmt3numhNtB7_8LowerHex3fmt
+  .text*._RNvXsh_NtCs*_4core3fmteNtB5_5Debug3fmt
   .text*._RNvXsi_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
   .text*._RNvXsi_NtNtCs*_3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all
   .text*._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
   .text*._RNvXso_NtNtCs*_3std2io5stdioNtB5_6StderrNtB7_5Write9write_all
   .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
   .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1033
-  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.8891
   .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.1269
   .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.84
   .text*._RNvXsu_NtCs*_4core3numjNtNtNtB7_3str6traits7FromStr8from_str
@@ -224,8 +225,18 @@ SECTIONS {
   .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hef6d30*
   .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h0cd686*
   .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hac7d6a*
+  .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$4rest17h*
+  .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$4rest28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$6cursor17h*
+  .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$6cursor28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$7cursors17h*
+  .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$7cursors28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$9take_loss17h*
   .text*._ZN107_$LT$which..finder..WhichFindIterator$LT$TSys$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h8ccb17*
+  .text*._ZN108_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$15drop_unfinished17h*
+  .text*._ZN108_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$15drop_unfinished28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN108_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$3add17h*
+  .text*._ZN108_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$3add28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN109_$LT$alloc..collections..vec_deque..iter..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
   .text*._ZN109_$LT$annotate_snippets..snippet..Message$u20$as$u20$annotate_snippets..renderer..graphics..MessageOrTitle$GT$15footnote_marker17h*
   .text*._ZN109_$LT$process_wrap..tokio..core..CommandWrap$u20$as$u20$core..convert..From$LT$tokio..process..Command$GT$$GT$4from17h*
@@ -236,12 +247,15 @@ SECTIONS {
   .text*._ZN10acpd_ports3ids8ClientId5parse17h*
   .text*._ZN10acpd_ports4json14nests_too_deep17h*
   .text*._ZN10acpd_ports4json1_84_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..json..RawObject$GT$9serialize17h*
+  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h05d1c3*
   .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h4e38d6*
   .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h8e9143*
   .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17hb4c902*
   .text*._ZN10acpd_ports4json20has_more_values_than17h*
   .text*._ZN10acpd_ports4json9RawObject3get17h097604*
+  .text*._ZN10acpd_ports4json9RawObject3get17h0a1a83*
   .text*._ZN10acpd_ports4json9RawObject3get17h1d3794*
+  .text*._ZN10acpd_ports4json9RawObject3get17h21a5b8*
   .text*._ZN10acpd_ports4json9RawObject3get17h61a73b*
   .text*._ZN10acpd_ports4json9RawObject3get17h84ff7a*
   .text*._ZN10acpd_ports4json9RawObject3get17hac7c17*
@@ -257,6 +271,9 @@ SECTIONS {
   .text*._ZN10acpd_ports5agent12ChildChannel6keeper17h*
   .text*._ZN10acpd_ports5event10EventBatch10begin_line17h*
   .text*._ZN10acpd_ports5event10EventBatch5after17h*
+  .text*._ZN10acpd_ports5event9EventLine8envelope17h*
+  .text*._ZN10acpd_ports5usage1_81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..usage..Usage$GT$9serialize17hff32b4*
+  .text*._ZN10acpd_ports6phrase6Phrase4fold17h*
   .text*._ZN10acpd_ports7context5Actor11named_token17h*
   .text*._ZN10hyper_util6server4conn4auto16Builder$LT$E$GT$3new17h*
   .text*._ZN10hyper_util6server4conn4auto21Http1Builder$LT$E$GT$5timer17h*
@@ -305,17 +322,28 @@ SECTIONS {
   .text*._ZN10serde_json2de10from_trait17h2a4804*
   .text*._ZN10serde_json2de10from_trait17hb32a62*
   .text*._ZN10serde_json2de10from_trait17hbd1407*
+  .text*._ZN10serde_json2de10from_trait17hf41b24*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$10peek_error17h14590e*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h1f70fd*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h49ec0a*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hb3e704*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hd59f58*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hfd4a77*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h08bf1e*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h677ccf*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h994215*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h03161f*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h055a12*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h9b5f33*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17haddedd*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h302b8d*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h5d23b2*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h7ee57b*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17had5170*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17hdd0312*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$5error17h9617eb*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h046cdb*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h5ab0bd*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h831135*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17hb72852*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17hb90abc*
@@ -341,6 +369,8 @@ SECTIONS {
   .text*._ZN10serde_json4read12parse_escape17h*
   .text*._ZN10serde_json4read9SliceRead14skip_to_escape17h*
   .text*._ZN10serde_json4read9SliceRead19skip_to_escape_slow17h*
+  .text*._ZN10serde_json5error10make_error17h*
+  .text*._ZN10serde_json5error5Error12fix_position17h64f362*
   .text*._ZN10serde_json5error5Error6syntax17h*
   .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h5c3052*
   .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17hd8dd82*
@@ -371,6 +401,9 @@ SECTIONS {
   .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold7flatten28_$u7b$$u7b$closure$u7d$$u7d$17h9fa4af*
   .text*._ZN118_$LT$clap_builder..parser..matches..arg_matches..Values$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h590a35*
   .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$15waits_for_quiet17h*
+  .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$17takes_whole_turns17h*
+  .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$4take17h*
+  .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$4take28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$5store17h*
   .text*._ZN119_$LT$acpd_core..session..followers..notices..Notifier$u20$as$u20$acpd_core..session..followers..following..Follower$GT$17takes_whole_turns17h*
   .text*._ZN11core_detect5cache21detect_and_initialize17h*
@@ -473,6 +506,7 @@ SECTIONS {
   .text*._ZN12clap_builder7builder9arg_group8ArgGroup4args17h7c11b8*
   .text*._ZN12clap_builder7mkeymap7MKeyMap3get17h*
   .text*._ZN12clap_builder7mkeymap7MKeyMap4push17h*
+  .text*._ZN12futures_task10noop_waker10noop_clone17h*
   .text*._ZN12futures_task10noop_waker4noop17h*
   .text*._ZN12futures_task5waker12drop_arc_raw17h099797*
   .text*._ZN12futures_task5waker13clone_arc_raw17h275514*
@@ -481,6 +515,15 @@ SECTIONS {
   .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17h5a2a41*
   .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17hb4b09c*
   .text*._ZN12futures_util6future6future6shared17Shared$LT$Fut$GT$3new17h*
+  .text*._ZN12jsonc_parser5serde104_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$mut$u20$jsonc_parser..parser..JsoncParser$GT$15deserialize_any17h2ae38b*
+  .text*._ZN12jsonc_parser6parser11JsoncParser10object_key17h*
+  .text*._ZN12jsonc_parser6parser11JsoncParser15enter_container17h*
+  .text*._ZN12jsonc_parser6parser11JsoncParser17scan_object_colon17h*
+  .text*._ZN12jsonc_parser6parser11JsoncParser17scan_object_entry17h*
+  .text*._ZN12jsonc_parser6parser11JsoncParser4scan17h*
+  .text*._ZN12jsonc_parser7scanner7Scanner12parse_string17h*
+  .text*._ZN12jsonc_parser7scanner7Scanner13try_move_word17h*
+  .text*._ZN12jsonc_parser7scanner7Scanner4scan17h*
   .text*._ZN12process_wrap5tokio4core11CommandWrap4wrap17h*
   .text*._ZN12process_wrap5tokio4core11CommandWrap5spawn17h*
   .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17h25c623*
@@ -511,7 +554,6 @@ SECTIONS {
   .text*._ZN13acpd_adapters6driven2fs8Confined12current_root17h*
   .text*._ZN13acpd_adapters6driven2fs8Confined2at17h*
   .text*._ZN13acpd_adapters6driven2fs8Confined9last_root17h*
-  .text*._ZN13acpd_adapters6driven2fs8describe17h*
   .text*._ZN13acpd_adapters6driven5child10invocation10Invocation5spawn17h*
   .text*._ZN13acpd_adapters6driven5child10invocation10Invocation6locate17h*
   .text*._ZN13acpd_adapters6driven5child10invocation10Invocation8variable17h*
@@ -548,6 +590,8 @@ SECTIONS {
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11commit_step28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11read_around28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$11read_around28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$5heads17h*
+  .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$5heads28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$5stash17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$5stash28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$7details17h*
@@ -579,8 +623,16 @@ SECTIONS {
   .text*._ZN13acpd_adapters6driven6sqlite8sessions6key_of17h*
   .text*._ZN13acpd_adapters6driven6sqlite8sessions9LiveHeads5store17h*
   .text*._ZN13acpd_adapters6driven6system107_$LT$impl$u20$acpd_ports..system..HostInfo$u20$for$u20$acpd_adapters..driven..child..ConfiguredLauncher$GT$13agent_program17h*
+  .text*._ZN13acpd_adapters6driven9following11all_cursors17h*
+  .text*._ZN13acpd_adapters6driven9following5index3add28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven9following5index8finished17h*
+  .text*._ZN13acpd_adapters6driven9following9cursor_in17h*
+  .text*._ZN13acpd_adapters6driven9following9cursor_of17h*
+  .text*._ZN13acpd_adapters6driven9following9side_file8SideFile13run_if_stored28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven9following9side_file8SideFile17read_what_is_left28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven9following9side_file8SideFile3new17h*
   .text*._ZN13acpd_adapters6driven9following9side_file8SideFile5close28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN13acpd_adapters6driven9following9side_file8SideFile9connected17h*
   .text*._ZN13acpd_adapters6driven9following9side_file8SideFile9has_moved17h*
   .text*._ZN13acpd_adapters7driving3acp3Acp20end_http_connections17h*
   .text*._ZN13acpd_adapters7driving3api10operations5files4read17h*
@@ -653,7 +705,9 @@ SECTIONS {
   .text*._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17hcdf880*
   .text*._ZN14cap_primitives2fs8manually4open7Context3new17h*
   .text*._ZN14cap_primitives2fs8manually4open7Context6normal17h*
+  .text*._ZN14cap_primitives6rustix2fs12metadata_ext23system_time_from_rustix17h*
   .text*._ZN14cap_primitives6rustix2fs14open_unchecked14open_unchecked17h*
+  .text*._ZN14cap_primitives6rustix2fs14stat_unchecked14stat_unchecked17h*
   .text*._ZN14cap_primitives6rustix2fs6oflags14compute_oflags17h*
   .text*._ZN14cap_primitives6rustix5linux2fs9open_impl12open_beneath17h*
   .text*._ZN14cap_primitives6rustix5linux2fs9open_impl9open_impl17h*
@@ -669,6 +723,7 @@ SECTIONS {
   .text*._ZN17content_inspector7inspect17h*
   .text*._ZN17prometheus_client7metrics9histogram15observe_classic17h*
   .text*._ZN17prometheus_client7metrics9histogram18reset_if_scheduled17h*
+  .text*._ZN183_$LT$acpd_core..settings.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_core..settings..Settings$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
   .text*._ZN186_$LT$acpd_ports..record.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..record..SessionRecord$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
   .text*._ZN18tracing_subscriber6filter7targets7Targets11with_target17h*
   .text*._ZN18tracing_subscriber6filter9directive74DirectiveSet$LT$tracing_subscriber..filter..directive..StaticDirective$GT$7enabled17h*
@@ -770,13 +825,13 @@ SECTIONS {
   .text*._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h8d4d23*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h091aca*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h093bc7*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h19c8ca*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h1f9a10*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h3c0210*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h61f036*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17hbc4113*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17hc37b91*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17hdaef28*
   .text*._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h4ac8c2*
+  .text*._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h0d5c3a*
   .text*._ZN4acpd3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd4main17h*
   .text*._ZN4acpd5serve15existing_folder17h*
@@ -821,13 +876,13 @@ SECTIONS {
   .text*._ZN4acpd7runtime17h*
   .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h5a3a65*
   .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h5f9566*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h0dbdba*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h24fa96*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h830c53*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h869485*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h8db0fc*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h8f96ea*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h9f4d6d*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h981598*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h98f19d*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17ha71e97*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hd1b8f1*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hdaa43e*
@@ -841,6 +896,7 @@ SECTIONS {
   .text*._ZN4core3ops8function6FnOnce9call_once17he33afc*
   .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..live..$u7b$$u7b$closure$u7d$$u7d$$GT$17h721f78*
+  .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h487094*
   .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h87a969*
   .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17hf29fbb*
   .text*._ZN4core3ptr1013drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -870,9 +926,12 @@ SECTIONS {
   .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3ae96c*
   .text*._ZN4core3ptr104drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr104drop_in_place$LT$acpd_adapters..driving..http..server..Listener..accept..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..fold..item..Item$GT$$GT$17hb29883*
   .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..following..Inner..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h2c4db5*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..notices..Notifier..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0f7fe0*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..notices..Notifier..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5efdad*
   .text*._ZN4core3ptr105drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_adapters..driven..keeper..folder..Folder$GT$$GT$17h*
@@ -881,6 +940,7 @@ SECTIONS {
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_adapters..driving..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_core..session..agent..connection..Agent..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..time..Timestamp$C$acpd_ports..usage..Usage$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h4fd4c0*
   .text*._ZN4core3ptr106drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$acpd_core..session..agent..tables..Tables$GT$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Received$GT$$GT$17h409d91*
@@ -916,6 +976,7 @@ SECTIONS {
   .text*._ZN4core3ptr114drop_in_place$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr114drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$17h*
   .text*._ZN4core3ptr114drop_in_place$LT$hyper_util..server..conn..auto..Builder$LT$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$17h*
+  .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..PromptId$C$alloc..string..String$GT$$GT$17h14c758*
   .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17hf78d3c*
   .text*._ZN4core3ptr1156drop_in_place$LT$http_body_util..stream..StreamBody$LT$futures_util..stream..stream..map..Map$LT$futures_util..stream..stream..take_until..TakeUntil$LT$futures_util..stream..stream..chain..Chain$LT$futures_util..stream..iter..Iter$LT$core..array..iter..IntoIter$LT$bytes..bytes..Bytes$C$1_usize$GT$$GT$$C$futures_util..stream..poll_fn..PollFn$LT$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..subscription..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..subscription..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr115drop_in_place$LT$acpd_adapters..driving..api..operations..Kinded$LT$acpd_core..workspace..files..FileWindow$GT$$GT$17h*
@@ -940,6 +1001,7 @@ SECTIONS {
   .text*._ZN4core3ptr121drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$$GT$$GT$17hb88dfc*
   .text*._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$tokio..io..poll_evented..PollEvented$LT$mio..sys..unix..pipe..Sender$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$core..result..Result$LT$$LP$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h6368ce*
+  .text*._ZN4core3ptr122drop_in_place$LT$hashbrown..raw..RawIntoIter$LT$$LP$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$17h500753*
   .text*._ZN4core3ptr123drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$tokio..runtime..task..abort..AbortHandle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$RP$$GT$$GT$17h*
@@ -956,20 +1018,22 @@ SECTIONS {
   .text*._ZN4core3ptr130drop_in_place$LT$lock_api..mutex..Mutex$LT$parking_lot..raw_mutex..RawMutex$C$prometheus_client..metrics..histogram..Inner$GT$$GT$17h*
   .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h515089*
   .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17ha8e696*
+  .text*._ZN4core3ptr130drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$u64$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr131drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr131drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..RequestId$C$acpd_core..session..fold..OpenRequest$GT$$GT$17h8e466f*
   .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..mailbox..Mail$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1626a0*
   .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..mailbox..Mail$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
   .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h05e848*
   .text*._ZN4core3ptr132drop_in_place$LT$$u5b$$LP$acpd_ports..ids..AgentName$C$alloc..sync..Arc$LT$dyn$u20$acpd_ports..agent..AgentLauncher$GT$$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0acb4e*
   .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3a05be*
+  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$u64$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr133drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..tokens..StoredToken$C$acpd_ports..tokens..TokenLimits$RP$$GT$$GT$17hf77f47*
   .text*._ZN4core3ptr133drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$hyper..rt..timer..Sleep$u2b$Output$u20$$u3d$$u20$$LP$$RP$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr133drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17haf8008*
   .text*._ZN4core3ptr133drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..watch..Sender$LT$bool$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr134drop_in_place$LT$std..collections..hash..map..HashMap$LT$i32$C$alloc..vec..Vec$LT$acpd_adapters..platform..system..Process$GT$$GT$$GT$17hf98450*
   .text*._ZN4core3ptr135drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr135drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr135drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..ffi..os_str..OsString$C$core..option..Option$LT$std..ffi..os_str..OsString$GT$$RP$$GT$$GT$17h81776b*
   .text*._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$$LP$tokio..time..instant..Instant$C$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$RP$$GT$$GT$17ha18623*
   .text*._ZN4core3ptr137drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$slab..Drain$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$$GT$17hebec8a*
@@ -1016,6 +1080,7 @@ SECTIONS {
   .text*._ZN4core3ptr149drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..rest_idle_ones..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h6805d2*
   .text*._ZN4core3ptr150drop_in_place$LT$$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$..next..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr150drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..followers..following..Inner..pass..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr150drop_in_place$LT$core..result..Result$LT$$LP$mio..net..tcp..stream..TcpStream$C$core..net..socket_addr..SocketAddr$RP$$C$std..io..error..Error$GT$$GT$17h*
   .text*._ZN4core3ptr150drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hf2a65b*
   .text*._ZN4core3ptr150drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -1043,12 +1108,16 @@ SECTIONS {
   .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..driver..guarding..$LT$impl$u20$acpd_core..session..driver..Driver$GT$..close_forsaken_guard..$u7b$$u7b$closure$u7d$$u7d$$GT$17he2b80a*
   .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h5c9bf4*
   .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17hc0ad6b*
+  .text*._ZN4core3ptr162drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..rest..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr162drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..creating..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create_with..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h552c5f*
   .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17hcfc622*
   .text*._ZN4core3ptr162drop_in_place$LT$core..option..Option$LT$$LP$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$C$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr164drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..cursor..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr164drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr164drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_core..workspace..auth..Flow$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr165drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..cursors..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr166drop_in_place$LT$acpd_core..session..agent..vigil..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..dismiss_if_unneeded..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr166drop_in_place$LT$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr167drop_in_place$LT$$LT$acpd_adapters..driven..following..notices..SqliteNotices$u20$as$u20$acpd_ports..following..NoticeQueue$GT$..enrol..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1065,6 +1134,7 @@ SECTIONS {
   .text*._ZN4core3ptr172drop_in_place$LT$tokio..sync..mutex..Mutex$LT$core..option..Option$LT$rusqlite..Connection$GT$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr173drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
   .text*._ZN4core3ptr173drop_in_place$LT$tokio..util..sharded_list..ShardGuard$LT$tokio..runtime..task..Task$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr174drop_in_place$LT$$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$..take..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr176drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr177drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$$GT$17h*
@@ -1082,7 +1152,7 @@ SECTIONS {
   .text*._ZN4core3ptr187drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h8c4a6b*
   .text*._ZN4core3ptr187drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr190drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h214213*
-  .text*._ZN4core3ptr191drop_in_place$LT$acpd_core..session..bridge..creating..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..join_shared..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr191drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr191drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr192drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr193drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1092,6 +1162,7 @@ SECTIONS {
   .text*._ZN4core3ptr198drop_in_place$LT$core..task..poll..Poll$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$$GT$17he95940*
   .text*._ZN4core3ptr199drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$core..option..Option$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr200drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17hf9d15e*
+  .text*._ZN4core3ptr202drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..heads..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr202drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..stash..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr204drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..details..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr204drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h8b7d2b*
@@ -1112,6 +1183,7 @@ SECTIONS {
   .text*._ZN4core3ptr212drop_in_place$LT$tokio..runtime..task..core..Stage$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr213drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr214drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr215drop_in_place$LT$acpd_adapters..pool..on_pool$LT$$LP$$RP$$C$acpd_adapters..driven..following..side_file..SideFile..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr215drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..outlet..Outlet..new..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr217drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17he09953*
   .text*._ZN4core3ptr218drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
@@ -1131,24 +1203,27 @@ SECTIONS {
   .text*._ZN4core3ptr227drop_in_place$LT$futures_util..future..future..Inspect$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$$u5b$$LP$$RF$str$C$$RF$str$RP$$u3b$$u20$1$u5d$$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$acpd_adapters..driving..metrics..RequestLabels$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr227drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17hadb904*
   .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h21b282*
   .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h24aace*
   .text*._ZN4core3ptr230drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr232drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..read_what_is_left$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr232drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hce8a49*
+  .text*._ZN4core3ptr232drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr233drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h508ce4*
+  .text*._ZN4core3ptr237drop_in_place$LT$acpd_core..session..shared..$LT$impl$u20$acpd_core..session..followers..following..Horizon$u20$for$u20$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$..before_running_turn..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr238drop_in_place$LT$hyper..proto..h1..conn..Conn$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$bytes..bytes..Bytes$C$hyper..proto..h1..role..Server$GT$$GT$17h*
   .text*._ZN4core3ptr239drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr239drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hf1df3d*
   .text*._ZN4core3ptr240drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr240drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr241drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hae76a6*
-  .text*._ZN4core3ptr246drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr248drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr248drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr248drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr250drop_in_place$LT$tokio..time..timeout..Timeout$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$alloc..string..String$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnMut$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$GT$17hb60542*
+  .text*._ZN4core3ptr255drop_in_place$LT$acpd_core..pool..on_pool$LT$indexmap..set..IndexSet$LT$acpd_ports..ids..SessionId$GT$$C$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr255drop_in_place$LT$tokio..task..coop..Coop$LT$tokio..sync..watch..Receiver$LT$bool$GT$..wait_for_inner$LT$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr259drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..note_logged..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h8acdbc*
@@ -1157,19 +1232,25 @@ SECTIONS {
   .text*._ZN4core3ptr262drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h4d712a*
   .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h84107a*
+  .text*._ZN4core3ptr273drop_in_place$LT$acpd_core..pool..on_pool_if_large$LT$core..result..Result$LT$acpd_core..files..text..TextFile$C$acpd_ports..fs..FileError$GT$$C$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h96d333*
   .text*._ZN4core3ptr273drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17hed76aa*
   .text*._ZN4core3ptr273drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h99797a*
   .text*._ZN4core3ptr277drop_in_place$LT$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h71f229*
   .text*._ZN4core3ptr277drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h316be2*
   .text*._ZN4core3ptr278drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr281drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr282drop_in_place$LT$alloc..vec..drain..Drain$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17h275539*
   .text*._ZN4core3ptr283drop_in_place$LT$acpd_adapters..pool..on_pool$LT$std..collections..hash..set..HashSet$LT$acpd_adapters..platform..system..Process$GT$$C$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr286drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr286drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr287drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr287drop_in_place$LT$tokio..runtime..task..core..Cell$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr288drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr289drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr296drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$..take..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr297drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr298drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr299drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..forget..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr301drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$C$acpd_adapters..driving..wire..reply..holding$LT$acpd_adapters..driving..wire..places..Use$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h7d2ea9*
   .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h96f2f1*
@@ -1184,22 +1265,23 @@ SECTIONS {
   .text*._ZN4core3ptr316drop_in_place$LT$alloc..vec..Vec$LT$$LP$signal_hook_registry..ActionId$C$alloc..sync..Arc$LT$dyn$u20$core..ops..function..Fn$LT$$LP$$RF$libc..new..glibc..sysdeps..unix..linux..bits..types..siginfo_t..siginfo_t$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr328drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr332drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr333drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$$RP$$C$acpd_core..session..shared..Handle..run$LT$$LP$$RP$$C$acpd_core..session..bridge..recovery..take_a_step..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h0907e0*
   .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17hd8d93f*
   .text*._ZN4core3ptr334drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17hd69f92*
   .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h34154d*
   .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17hb522e6*
+  .text*._ZN4core3ptr347drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$alloc..vec..Vec$LT$acpd_ports..following..DailyUsage$GT$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..usage..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr350drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$..take..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h80c3ff*
   .text*._ZN4core3ptr35drop_in_place$LT$std..env..Args$GT$17h*
   .text*._ZN4core3ptr364drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr375drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..ask_all$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$C$acpd_core..session..bridge..creating..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..join_shared..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr37drop_in_place$LT$std..env..VarsOs$GT$17h*
   .text*._ZN4core3ptr389drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17hbdb56b*
   .text*._ZN4core3ptr390drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit_prompt$LT$acpd_core..session..machine..prompt..AcceptedPrompt$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr391drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr398drop_in_place$LT$$LP$tokio..future..maybe_done..MaybeDone$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..keep_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..future..maybe_done..MaybeDone$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..rest_idle_ones..$u7b$$u7b$closure$u7d$$u7d$$GT$$RP$$GT$17h*
-  .text*._ZN4core3ptr407drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17h5f0774*
   .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17ha9aac9*
   .text*._ZN4core3ptr40drop_in_place$LT$rusqlite..row..Rows$GT$17h*
@@ -1214,6 +1296,7 @@ SECTIONS {
   .text*._ZN4core3ptr427drop_in_place$LT$acpd_adapters..driving..api..catalog..preparing$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..operations..daemon..Depth$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..daemon..Health$C$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr427drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$$LP$$RP$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$acpd_core..gate..Gate$GT$17h01cc46*
+  .text*._ZN4core3ptr42drop_in_place$LT$alloc..string..String$GT$17h97af3c*
   .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h1fc8d0*
   .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h212996*
   .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h6cd08a*
@@ -1228,11 +1311,9 @@ SECTIONS {
   .text*._ZN4core3ptr446drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..shared..Handle..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr449drop_in_place$LT$tokio..runtime..task..core..Cell$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr44drop_in_place$LT$tokio..process..Command$GT$17h*
-  .text*._ZN4core3ptr459drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$acpd_ports..fs..FileSlice$C$std..io..error..Error$GT$$C$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr45drop_in_place$LT$acpd..state..StateFolder$GT$17h*
   .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17hae560b*
   .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17hc841d6*
-  .text*._ZN4core3ptr461drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..fs..Confined..blocking$LT$acpd_ports..fs..FileSlice$C$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr46drop_in_place$LT$acpd..serve..flags..Flags$GT$17h*
   .text*._ZN4core3ptr46drop_in_place$LT$acpd_ports..journal..Step$GT$17h1e1a9e*
   .text*._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h270f35*
@@ -1240,6 +1321,8 @@ SECTIONS {
   .text*._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Sender$GT$17h5a99e7*
   .text*._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h15d8ba*
   .text*._ZN4core3ptr470drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr473drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr475drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..forget..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr476drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..register..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$acpd..serve..agents..Agent$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$acpd_core..gate..GatePorts$GT$17h*
@@ -1267,6 +1350,7 @@ SECTIONS {
   .text*._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17hd82a90*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd..serve..provider..Claimed$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..feed..Feed$GT$17h*
+  .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..fold..Fold$GT$17h35ba56*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd_ports..record..OpenPrompt$GT$17h543be1*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd_ports..record..OpenPrompt$GT$17h9f77e4*
   .text*._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h348a13*
@@ -1277,6 +1361,7 @@ SECTIONS {
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Driver$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h*
+  .text*._ZN4core3ptr524drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$core..option..Option$LT$acpd_ports..following..Cursor$GT$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..cursor..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd..serve..joining..JoinFlags$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd..serve..provider..Provider$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd_core..session..feed..Cache$GT$17h2f3299*
@@ -1297,16 +1382,20 @@ SECTIONS {
   .text*._ZN4core3ptr541drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit_prompt$LT$acpd_core..session..machine..prompt..AcceptedPrompt$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd..serve..notices..NoticeFlags$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..access..tokens..Access$GT$17hf02627*
+  .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..session..fold..TextKey$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..workspace..auth..Flows$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h000652*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h64fc2a*
+  .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h6ac03a*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper..proto..h1..encode..Encoder$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$17h*
+  .text*._ZN4core3ptr54drop_in_place$LT$jsonc_parser..parser..JsoncParser$GT$17h806eb7*
   .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h39ef1c*
   .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17haa0228*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_adapters..driving..rest..Rest$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17h616763*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17hc36c49*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..fold..Occasion$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h97b71d*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h9a9d33*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h14b87f*
@@ -1347,11 +1436,13 @@ SECTIONS {
   .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h59ef9f*
   .text*._ZN4core3ptr58drop_in_place$LT$tokio..runtime..blocking..pool..Inner$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$17haab185*
+  .text*._ZN4core3ptr593drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$alloc..vec..Vec$LT$acpd_ports..ids..AgentSessionId$GT$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..query_aside$LT$alloc..vec..Vec$LT$acpd_ports..ids..AgentSessionId$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..deleted..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd_adapters..driven..git..GitProgram$GT$17h4dc0cb*
   .text*._ZN4core3ptr59drop_in_place$LT$tokio..net..tcp..listener..TcpListener$GT$17h*
   .text*._ZN4core3ptr59drop_in_place$LT$tokio..sync..watch..Sender$LT$bool$GT$$GT$17h921bf6*
   .text*._ZN4core3ptr601drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..shared..Handle..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hd14126*
+  .text*._ZN4core3ptr609drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$C$fn$LP$$RF$mut$u20$rusqlite..Connection$RP$$u20$.$GT$$u20$core..result..Result$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$C$rusqlite..error..Error$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$$u5b$acpd_ports..event..EventBatch$u5d$$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$acpd_core..session..agent..lease..Lease$GT$17hfbc3b2*
   .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h47bf53*
@@ -1359,8 +1450,10 @@ SECTIONS {
   .text*._ZN4core3ptr60drop_in_place$LT$rustls..crypto..ring..sign..EcdsaSigner$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h60ab16*
   .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17he56ed2*
+  .text*._ZN4core3ptr611drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..query_aside$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..heads..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..metrics..Metrics$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..wire..peer..Peer$GT$17h2e84ee*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..fold..item..ItemBody$GT$17h04f8b5*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..followers..Followers$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..shared..SessionPorts$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..subscription..Supply$GT$17h2e215d*
@@ -1420,6 +1513,7 @@ SECTIONS {
   .text*._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17hbe6d3b*
   .text*._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$17h*
   .text*._ZN4core3ptr68drop_in_place$LT$acpd_core..session..followers..following..Inner$GT$17h*
+  .text*._ZN4core3ptr68drop_in_place$LT$acpd_core..session..followers..indexing..Digest$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..ConfiguredLauncher$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail$GT$17h26559c*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_core..session..followers..indexing..Indexer$GT$17h*
@@ -1435,6 +1529,7 @@ SECTIONS {
   .text*._ZN4core3ptr70drop_in_place$LT$$u5b$clap_builder..builder..command..Command$u5d$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_adapters..driven..keeper..taking_up..Keepers$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..followers..couriers..Couriers$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..followers..following..Stretch$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..machine..choices..ToldEditors$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..machine..ending..Interruption$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$acpd..serve..agents..Agent$GT$$GT$17h*
@@ -1470,7 +1565,6 @@ SECTIONS {
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h2163d7*
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h21fc53*
-  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h3bcab0*
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17h2fa85a*
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17h5bdd1a*
   .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17hf357a2*
@@ -1480,7 +1574,6 @@ SECTIONS {
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..rules..Rule$GT$$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h10a4ae*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h1bb577*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17hd99e87*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17h6b9503*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17hccf2ab*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17hd59caf*
@@ -1490,7 +1583,6 @@ SECTIONS {
   .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17h8e4921*
   .text*._ZN4core3ptr75drop_in_place$LT$core..option..Option$LT$tokio..process..ChildStdin$GT$$GT$17h*
   .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..following..Listening$GT$$GT$17h321042*
-  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..journal..StashChange$GT$$GT$17h0681a8*
   .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..journal..StashChange$GT$$GT$17h79c162*
   .text*._ZN4core3ptr76drop_in_place$LT$tokio..signal..make_future..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr77drop_in_place$LT$acpd_core..locks..KeyedLock$LT$alloc..string..String$GT$$GT$17h*
@@ -1549,7 +1641,6 @@ SECTIONS {
   .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17hc30191*
   .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..kept..KeptAgent$GT$$GT$17h65981d*
   .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..kept..KeptAgent$GT$$GT$17hd8301e*
-  .text*._ZN4core3ptr889drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..shared..Handle..run$LT$core..option..Option$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$GT$$C$acpd_core..session..bridge..AcpSessionBridge..ask_all$LT$$LP$acpd_ports..ids..SessionId$C$core..option..Option$LT$acpd_ports..ids..AgentName$GT$$RP$$C$acpd_core..session..bridge..creating..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..join_shared..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb6a0b5*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17hbb6302*
   .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h82a1a0*
@@ -1580,6 +1671,7 @@ SECTIONS {
   .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17hae86c1*
   .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17hd6ab3c*
   .text*._ZN4core3ptr90drop_in_place$LT$slab..Slab$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$17hc9f791*
+  .text*._ZN4core3ptr90drop_in_place$LT$std..collections..hash..set..HashSet$LT$acpd_ports..ids..PromptId$GT$$GT$17h5eecb2*
   .text*._ZN4core3ptr90drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$acpd_core..daemon..slot..State$GT$$GT$17h7dfbef*
   .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..access..tokens..Access..reload..$u7b$$u7b$closure$u7d$$u7d$$GT$17he88123*
   .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..agent..router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h506851*
@@ -1595,12 +1687,15 @@ SECTIONS {
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..agent..router..deliver..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf3250c*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1eacdc*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc8ff80*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h48bc64*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h700f6a*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17ha696fe*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5650db*
   .text*._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$GT$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17h5dcb14*
   .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17h752d06*
+  .text*._ZN4core3ptr92drop_in_place$LT$indexmap..map..iter..Drain$LT$acpd_ports..ids..SessionId$C$$LP$$RP$$GT$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$u64$GT$$GT$17habb343*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h925655*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17haf9a31*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17hfdf3a6*
@@ -1613,7 +1708,6 @@ SECTIONS {
   .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Registry..visit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1ca548*
   .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Workspaces..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$GT$17h12ac8c*
-  .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..shared..Handle$GT$$GT$17hd90414*
   .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$17hd160aa*
   .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1ec5d9*
   .text*._ZN4core3ptr95drop_in_place$LT$alloc..vec..Vec$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$$GT$17h*
@@ -1625,6 +1719,7 @@ SECTIONS {
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..session..agent..router..route_other..$u7b$$u7b$closure$u7d$$u7d$$GT$17h9738cd*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h0e1bcf*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h48e2bc*
+  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..fold..item..Item$GT$$GT$17h699201*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..workspaces..Registration$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..splice..Splice$LT$alloc..vec..into_iter..IntoIter$LT$u8$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$tokio..net..tcp..listener..TcpListener..accept..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1752,6 +1847,7 @@ SECTIONS {
   .text*._ZN5alloc11collections5btree6remove259_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..KV$GT$$GT$14remove_leaf_kv17h991914*
   .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h7eac0b*
   .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h13114e*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h488740*
   .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h84c168*
   .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h9ea31d*
   .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17hbcf6a0*
@@ -1763,10 +1859,13 @@ SECTIONS {
   .text*._ZN5alloc3str17join_generic_copy17h8e7d2d*
   .text*._ZN5alloc3str17join_generic_copy17hb8d32c*
   .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h4375e8*
+  .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h6246c7*
   .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h72743a*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h09f07f*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h30e195*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h8b5310*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17ha5caa6*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$15append_elements17h*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h8109db*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17ha1be87*
@@ -1781,7 +1880,6 @@ SECTIONS {
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h09a431*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h0ab07f*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h130f40*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h204c9e*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h2410bc*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h2b3857*
   .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h2b9ad4*
@@ -1863,6 +1961,7 @@ SECTIONS {
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0c88af*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0c8ae4*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0dba75*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0e9d59*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h174320*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h191b9a*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h1ce40b*
@@ -1877,9 +1976,11 @@ SECTIONS {
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hc95cf6*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hcd2b9a*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hd36a59*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hf01402*
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hfa80a0*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17hf2844e*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h0fc2c5*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h1a1560*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h214bc5*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h488e5e*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h91334a*
@@ -1891,6 +1992,7 @@ SECTIONS {
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h72a11d*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h86a260*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17ha5213e*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17he95dd1*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17hfcda80*
   .text*._ZN5bytes5bytes11shared_drop17h*
   .text*._ZN5bytes5bytes11static_drop17h8add9d*
@@ -2036,34 +2138,52 @@ SECTIONS {
   .text*._ZN5tokio7runtime4park5Inner4park17h*
   .text*._ZN5tokio7runtime4park5Inner6unpark17h*
   .text*._ZN5tokio7runtime4park5clone17h*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h06e830*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17h15fe69*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h1bb3b5*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h2bbd48*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h33a2d0*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17h48472c*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17h4e162c*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h80c786*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h8d8b59*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h9a5717*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17ha1d15b*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17habae05*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17hcb3684*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17hd9d58b*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17hdb130c*
   .text*._ZN5tokio7runtime4task3raw15try_read_output17he671fa*
   .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17h1316bc*
   .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17h13b867*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h13c310*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h067606*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h21df7b*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h220e7f*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h25b6e4*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h2ea972*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h30e02a*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h439fe0*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h4a42a7*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h715fcd*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h990712*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h9c1617*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h9edbbe*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17ha6c9e3*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hb46332*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hbae5f1*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hbb91db*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hca6a54*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hd5c7c5*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17he77e6d*
   .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hfe908f*
   .text*._ZN5tokio7runtime4task3raw4poll17h0409f2*
   .text*._ZN5tokio7runtime4task3raw4poll17h0c2a0d*
+  .text*._ZN5tokio7runtime4task3raw4poll17h0c56fc*
+  .text*._ZN5tokio7runtime4task3raw4poll17h12054c*
   .text*._ZN5tokio7runtime4task3raw4poll17h167074*
   .text*._ZN5tokio7runtime4task3raw4poll17h2210f6*
   .text*._ZN5tokio7runtime4task3raw4poll17h27e317*
+  .text*._ZN5tokio7runtime4task3raw4poll17h30c6c0*
+  .text*._ZN5tokio7runtime4task3raw4poll17h3aef90*
   .text*._ZN5tokio7runtime4task3raw4poll17h3b8ccb*
   .text*._ZN5tokio7runtime4task3raw4poll17h3bf7e7*
   .text*._ZN5tokio7runtime4task3raw4poll17h48f1cd*
@@ -2075,32 +2195,47 @@ SECTIONS {
   .text*._ZN5tokio7runtime4task3raw4poll17h7db89a*
   .text*._ZN5tokio7runtime4task3raw4poll17h8c8c27*
   .text*._ZN5tokio7runtime4task3raw4poll17h8e1858*
-  .text*._ZN5tokio7runtime4task3raw4poll17h96dfbc*
   .text*._ZN5tokio7runtime4task3raw4poll17h9a09ac*
   .text*._ZN5tokio7runtime4task3raw4poll17ha7477a*
   .text*._ZN5tokio7runtime4task3raw4poll17hb1e90b*
+  .text*._ZN5tokio7runtime4task3raw4poll17hb9cf83*
+  .text*._ZN5tokio7runtime4task3raw4poll17hc381db*
+  .text*._ZN5tokio7runtime4task3raw4poll17hc9535f*
+  .text*._ZN5tokio7runtime4task3raw4poll17hdab232*
   .text*._ZN5tokio7runtime4task3raw4poll17he8f190*
   .text*._ZN5tokio7runtime4task3raw4poll17hfae3db*
   .text*._ZN5tokio7runtime4task3raw4poll17hffc2f8*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h02bd82*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h03252a*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h03dbe7*
   .text*._ZN5tokio7runtime4task3raw7dealloc17h1d013d*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h45e6a8*
   .text*._ZN5tokio7runtime4task3raw7dealloc17h48e47f*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h57ed18*
   .text*._ZN5tokio7runtime4task3raw7dealloc17h5a1f47*
   .text*._ZN5tokio7runtime4task3raw7dealloc17h6000e3*
   .text*._ZN5tokio7runtime4task3raw7dealloc17h78875c*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h89634e*
   .text*._ZN5tokio7runtime4task3raw7dealloc17h8bdcb4*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17ha71cf0*
   .text*._ZN5tokio7runtime4task3raw7dealloc17haa5d86*
   .text*._ZN5tokio7runtime4task3raw7dealloc17hc19165*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17he41312*
   .text*._ZN5tokio7runtime4task3raw7dealloc17he57ca5*
   .text*._ZN5tokio7runtime4task3raw7dealloc17he97895*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17hefd0d0*
   .text*._ZN5tokio7runtime4task3raw8schedule17h56e1bf*
   .text*._ZN5tokio7runtime4task3raw8schedule17hf79605*
   .text*._ZN5tokio7runtime4task4core11TaskIdGuard5enter17h*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$4poll17h*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h31bb56*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h339589*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3ce9e1*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3e5f65*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3fd85e*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h5b11e0*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h779a88*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h796947*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h9b8bcc*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hbb6b3b*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hbffd18*
   .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hdaf9b1*
@@ -2130,12 +2265,15 @@ SECTIONS {
   .text*._ZN5tokio7runtime4task7harness15can_read_output17h*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17h35612a*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17hf54f59*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h02d1f1*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h083dd7*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h09ed1e*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h0f8e79*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h1f3fd9*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h25bcf7*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h285d56*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h3870f8*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h3f78ea*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h4284e4*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h4dabf2*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h5249ca*
@@ -2143,13 +2281,17 @@ SECTIONS {
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h6aeac0*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h6d8661*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h6f7fc9*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h729342*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h7a1648*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h7c877e*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h7d7dfc*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h851901*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h9dd3c2*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17ha450d7*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hb9eaf2*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hd2a97d*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hdc6ddd*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17he228d5*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17he3fdc6*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17he8483e*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hed2b23*
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hf47e20*
@@ -2170,6 +2312,7 @@ SECTIONS {
   .text*._ZN5tokio7runtime7runtime7Runtime5enter17h*
   .text*._ZN5tokio7runtime8blocking4pool12BlockingPool8shutdown17h*
   .text*._ZN5tokio7runtime8blocking4pool21ThreadManagementState14begin_shutdown17h*
+  .text*._ZN5tokio7runtime8blocking4pool21ThreadManagementState16worker_timed_out17h*
   .text*._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task17h*
   .text*._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio7runtime9scheduler14current_thread10drop_waker17h*
@@ -2196,7 +2339,11 @@ SECTIONS {
   .text*._ZN63_$LT$httpdate..date..HttpDate$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN65_$LT$T$u20$as$u20$hyper..service..http..HttpService$LT$B1$GT$$GT$4call17h*
   .text*._ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h1359ea*
+  .text*._ZN65_$LT$serde_core..de..Unexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN66_$LT$acpd_ports..time..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+  .text*._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+  .text*._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$12invalid_type17h*
+  .text*._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$6custom17h3587a8*
   .text*._ZN67_$LT$acpd_ports..details..Choices$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h2a879c*
   .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h3766d9*
@@ -2214,6 +2361,7 @@ SECTIONS {
   .text*._ZN68_$LT$hyper..common..date..CachedDate$u20$as$u20$core..fmt..Write$GT$9write_str17h*
   .text*._ZN68_$LT$serde_json..raw..RawValue$u20$as$u20$alloc..borrow..ToOwned$GT$8to_owned17h*
   .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$13peek_position17h*
+  .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$8position17h*
   .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
   .text*._ZN69_$LT$$RF$str$u20$as$u20$http..header..map..as_header_name..Sealed$GT$4find17h*
   .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h829f95*
@@ -2238,6 +2386,7 @@ SECTIONS {
   .text*._ZN6memchr4arch6x86_646memchr9count_raw9find_avx217h*
   .text*._ZN6memchr6memmem8searcher18searcher_kind_avx217h*
   .text*._ZN6memchr6memmem8searcher8Searcher3new17hc7aece*
+  .text*._ZN6rustix2fs5statx6compat10statx_init17h*
   .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h502402*
   .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h5228fc*
   .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h6b5907*
@@ -2265,6 +2414,7 @@ SECTIONS {
   .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h650f3a*
   .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h9e569f*
   .text*._ZN72_$LT$hyper..proto..h1..encode..ChunkSize$u20$as$u20$core..fmt..Write$GT$9write_str17h*
+  .text*._ZN72_$LT$serde_json..error..JsonUnexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h1a720f*
   .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h1fc087*
   .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h37680a*
@@ -2297,6 +2447,7 @@ SECTIONS {
   .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17hec9795*
   .text*._ZN75_$LT$acpd..cli..Command$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN75_$LT$acpd..client..target..Target$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
+  .text*._ZN75_$LT$acpd_ports..json..LossyText$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17hc45151*
   .text*._ZN75_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17hce2ad6*
   .text*._ZN75_$LT$tokio..process..imp..Child$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN76_$LT$acpd_core..session..feed..FeedTail$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -2338,6 +2489,8 @@ SECTIONS {
   .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17hcfd2be*
   .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17hf41812*
   .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h50280b*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h5a2906*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h7d0cc9*
   .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h7de7c0*
   .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17hde5033*
   .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17had56df*
@@ -2355,6 +2508,7 @@ SECTIONS {
   .text*._ZN81_$LT$tokio..process..Child$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$6stderr17h*
   .text*._ZN81_$LT$tokio..process..Child$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$6stdout17h*
   .text*._ZN81_$LT$tokio..runtime..task..core..TaskIdGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+  .text*._ZN81_$LT$tokio..sync..semaphore..SemaphorePermit$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN82_$LT$acpd..serve..flags..Flags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN82_$LT$acpd_core..session..machine..prompt..Prompt$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN82_$LT$hyper..common..buf..BufList$LT$T$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
@@ -2368,6 +2522,7 @@ SECTIONS {
   .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$15chunks_vectored17h208691*
   .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h9fd353*
   .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17hc9b159*
+  .text*._ZN83_$LT$jsonc_parser..serde..ScannerMapAccess$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
   .text*._ZN84_$LT$acpd..cli..prompting..SessionSettings$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN84_$LT$acpd_core..workspace..shared..AgentFileLayout$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN85_$LT$hyper..proto..h1..dispatch..SenderDropGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -2384,16 +2539,27 @@ SECTIONS {
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h1c72b7*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h2b2d0b*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h32549d*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h3aea88*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h40dd58*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h494f24*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h4b1f13*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h5da3bf*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h5dfa30*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h640ef5*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h74140e*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h7ff97f*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h82af2d*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h842494*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h8809b6*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hab8385*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hb59d8c*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hb63f6b*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hc4f0a6*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hcfd499*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hd2d1cb*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hde8ce1*
   .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hdeb4ab*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hf6f021*
   .text*._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN86_$LT$tokio..sync..semaphore..OwnedSemaphorePermit$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN87_$LT$acpd..serve..flags..LimitFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
@@ -2451,6 +2617,7 @@ SECTIONS {
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$4hash17h8a91bf*
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$5entry17h*
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve17h06f612*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve17h1f26b6*
   .text*._ZN8indexmap5inner5entry24VacantEntry$LT$K$C$V$GT$6insert17h*
   .text*._ZN8lz4_flex5block10decompress10decompress17h*
   .text*._ZN8lz4_flex5block8compress17compress_internal17h4406d7*
@@ -2461,6 +2628,7 @@ SECTIONS {
   .text*._ZN8rusqlite10Connection18prepare_with_flags17he4c543*
   .text*._ZN8rusqlite10Connection7execute17hb20a0b*
   .text*._ZN8rusqlite10Connection7execute17hfd80e3*
+  .text*._ZN8rusqlite11transaction11Transaction6commit17h*
   .text*._ZN8rusqlite11transaction38_$LT$impl$u20$rusqlite..Connection$GT$21unchecked_transaction17h*
   .text*._ZN8rusqlite16inner_connection15InnerConnection15open_with_flags17h*
   .text*._ZN8rusqlite16inner_connection15InnerConnection7prepare17h*
@@ -2485,6 +2653,7 @@ SECTIONS {
   .text*._ZN8rusqlite6pragma3Sql11push_pragma17h*
   .text*._ZN8rusqlite9statement9Statement29execute_with_bound_parameters17h*
   .text*._ZN8rusqlite9statement9Statement6insert17h*
+  .text*._ZN8rusqlite9statement9Statement7execute17h7988a4*
   .text*._ZN8rusqlite9statement9Statement9value_ref17h*
   .text*._ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
   .text*._ZN8simdutf814implementation7helpers48memcpy_unaligned_nonoverlapping_inline_opt_lt_6417h*
@@ -2539,8 +2708,10 @@ SECTIONS {
   .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17hf6ad48*
   .text*._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h5920e7*
   .text*._ZN96_$LT$http..header..map..ValueIter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h58ab4c*
+  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h119034*
   .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h38d342*
   .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h4dcc35*
+  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h74d7fa*
   .text*._ZN97_$LT$clap_builder..builder..value_parser..ValueParser$u20$as$u20$core..convert..From$LT$P$GT$$GT$4from17h*
   .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h101720*
   .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h41a5b4*
@@ -2553,6 +2724,7 @@ SECTIONS {
   .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h2f6a46*
   .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h27c3b7*
   .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h31c7d8*
+  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17hff3a16*
   .text*._ZN98_$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$7take_up17h*
   .text*._ZN98_$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$7take_up28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN98_$LT$futures_util..future..future..shared..Notifier$u20$as$u20$futures_task..arc_wake..ArcWake$GT$11wake_by_ref17h*
@@ -2639,6 +2811,15 @@ SECTIONS {
   .text*._ZN9acpd_core7session4feed5Cache4trim17h*
   .text*._ZN9acpd_core7session4feed5State4trim17h*
   .text*._ZN9acpd_core7session4feed8FeedTail3new17h*
+  .text*._ZN9acpd_core7session4fold4Fold11push_update17h*
+  .text*._ZN9acpd_core7session4fold4Fold11take_oldest17h*
+  .text*._ZN9acpd_core7session4fold4Fold12take_settled17h*
+  .text*._ZN9acpd_core7session4fold4Fold4keep17h*
+  .text*._ZN9acpd_core7session4fold4Fold4push17h*
+  .text*._ZN9acpd_core7session4fold4Fold5chunk17h*
+  .text*._ZN9acpd_core7session4fold4Fold6ending17h*
+  .text*._ZN9acpd_core7session4fold4Fold9take_rest17h*
+  .text*._ZN9acpd_core7session4fold4item4Item4size17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent10start_with17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent3new17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent5start17h*
@@ -2709,10 +2890,14 @@ SECTIONS {
   .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$13admit_waiters17h*
   .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$7deliver17h*
   .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$7deliver28_$u7b$$u7b$closure$u7d$$u7d$17h*
+  .text*._ZN9acpd_core7session6shared139_$LT$impl$u20$acpd_core..session..followers..following..Horizon$u20$for$u20$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$19before_running_turn17h*
+  .text*._ZN9acpd_core7session6shared139_$LT$impl$u20$acpd_core..session..followers..following..Horizon$u20$for$u20$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$19before_running_turn28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6shared6Handle14run_with_agent28_$u7b$$u7b$closure$u7d$$u7d$17hee3556*
   .text*._ZN9acpd_core7session6shared6Shared12note_for_hub17h*
   .text*._ZN9acpd_core7session6shared6Shared6moment17h*
+  .text*._ZN9acpd_core7session7history4walk13is_user_chunk17h*
   .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17h13e809*
+  .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17h66b316*
   .text*._ZN9acpd_core7session7machine10attachment54_$LT$impl$u20$acpd_core..session..machine..Session$GT$15restore_choices17h*
   .text*._ZN9acpd_core7session7machine10attachment54_$LT$impl$u20$acpd_core..session..machine..Session$GT$16finish_restoring17h*
   .text*._ZN9acpd_core7session7machine11agent_state10AgentState11for_clients17h*
@@ -2752,6 +2937,7 @@ SECTIONS {
   .text*._ZN9acpd_core7session7mailbox5Inbox8try_next17h*
   .text*._ZN9acpd_core7session7mailbox7Mailbox3new17h*
   .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h0d7504*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h561c04*
   .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17hc7e0a8*
   .text*._ZN9acpd_core7session7mailbox7Mailbox4stop28_$u7b$$u7b$closure$u7d$$u7d$17h70e67d*
   .text*._ZN9acpd_core7session8oversize6fitted17h*
@@ -2771,11 +2957,14 @@ SECTIONS {
   .text*._ZN9crc32fast6Hasher6update17h*
   .text*._ZN9getrandom8backends27linux_android_with_fallback4init17h*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h059f60*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h10906b*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h1e4eb5*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h940c8c*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hbbd730*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hbc2680*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hff1466*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h1b0de9*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h56c185*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17he1b300*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17he4ebe8*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$7get_mut17h63a897*
@@ -2784,6 +2973,7 @@ SECTIONS {
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13remove_tagged17hb0c016*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h0511aa*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h22ac48*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h2c3917*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h6a1ef3*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h6b4845*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h6d65df*
@@ -2791,6 +2981,7 @@ SECTIONS {
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h94b625*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17ha3092e*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17ha80496*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hae3b4a*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hc1a18f*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hcce1e2*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hd204af*
@@ -2799,6 +2990,9 @@ SECTIONS {
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hf03f7b*
   .text*._ZN9http_body4Body9size_hint17h32ca7c*
   .text*._ZN9rand_core12seedable_rng11SeedableRng12try_from_rng17h*
+  .text*.accessPayload
+  .text*.addArgumentToVtab
+  .text*.addModuleArgument
   .text*.addOp4IntSlow
   .text*.addToSavepointBitvecs
   .text*.agginfoFree
@@ -2809,12 +3003,16 @@ SECTIONS {
   .text*.alterRtrimFragment
   .text*.analyzeAggFuncArgs
   .text*.analyzeAggregate
+  .text*.apiHandleError
   .text*.appendAllPathElements
   .text*.appendOnePathElement
   .text*.applyAffinity
   .text*.autoIncBegin
+  .text*.autoIncrementEnd
   .text*.balance
   .text*.bindText
+  .text*.blobReadWrite
+  .text*.blobSeekToRow
   .text*.btreeBeginTrans
   .text*.btreeComputeFreeSpace
   .text*.btreeCursor
@@ -2835,6 +3033,7 @@ SECTIONS {
   .text*.btreeReleaseAllCursorPages
   .text*.callFinaliser
   .text*.cellSizePtrTableLeaf
+  .text*.checkColumnOverlap
   .text*.checkConstraintExprNode
   .text*.checkProgress
   .text*.checkRef
@@ -2850,6 +3049,7 @@ SECTIONS {
   .text*.codeExprOrVector
   .text*.codeInteger
   .text*.codeOffset
+  .text*.codeReturningTrigger
   .text*.columnDefaultUncommonCase
   .text*.columnIsGoodIndexCandidate.isra.0
   .text*.columnMallocFailure
@@ -2898,6 +3098,7 @@ SECTIONS {
   .text*.exprSelectUsage
   .text*.fileHasMoved
   .text*.fillInUnixFile
+  .text*.finalDbSize
   .text*.finalizeAggFunctions
   .text*.findConstInWhere
   .text*.findElementWithHash
@@ -2909,11 +3110,66 @@ SECTIONS {
   .text*.freeP4FuncCtx
   .text*.freeSpace
   .text*.freeTempSpace
+  .text*.fts5AllocateSegid
+  .text*.fts5BeginMethod
+  .text*.fts5CommitMethod
+  .text*.fts5ConfigGobbleWord
+  .text*.fts5ConfigSkipBareword
+  .text*.fts5ConfigSkipWhitespace
+  .text*.fts5ConnectMethod
   .text*.fts5CreateAux
+  .text*.fts5CreateMethod
   .text*.fts5CreateTokenizer
   .text*.fts5CreateTokenizer_v2
+  .text*.fts5DataRead
+  .text*.fts5DataWrite
+  .text*.fts5Dequote
+  .text*.fts5DisconnectMethod
+  .text*.fts5ExecPrintf
+  .text*.fts5FreeVtab
+  .text*.fts5HashAddPoslistSize
+  .text*.fts5HashEntryMerge
+  .text*.fts5HashEntrySort
+  .text*.fts5IndexCloseReader
+  .text*.fts5IndexDataVersion
+  .text*.fts5IndexDiscardData
+  .text*.fts5IndexFlush
+  .text*.fts5IndexMerge
+  .text*.fts5IndexPrepareStmt
+  .text*.fts5InitVtab
+  .text*.fts5LocateTokenizer
   .text*.fts5ModuleDestroy
   .text*.fts5NewTokenizerModule
+  .text*.fts5NewTransaction
+  .text*.fts5ReleaseMethod
+  .text*.fts5SavepointMethod
+  .text*.fts5ShadowName
+  .text*.fts5StorageGetStmt.constprop.0
+  .text*.fts5StorageInsert
+  .text*.fts5StorageInsertCallback
+  .text*.fts5StorageInsertDocsize
+  .text*.fts5StorageLoadTotals
+  .text*.fts5StorageSaveTotals
+  .text*.fts5StructureAddLevel
+  .text*.fts5StructureExtendLevel.constprop.0
+  .text*.fts5StructureInvalidate
+  .text*.fts5StructurePromote
+  .text*.fts5StructureRead
+  .text*.fts5StructureRelease
+  .text*.fts5StructureWrite
+  .text*.fts5SyncMethod
+  .text*.fts5TriCreate
+  .text*.fts5TriDelete
+  .text*.fts5TriTokenize
+  .text*.fts5TripCursors
+  .text*.fts5UpdateMethod
+  .text*.fts5WriteAppendTerm
+  .text*.fts5WriteDlidxAppend
+  .text*.fts5WriteDlidxGrow.isra.0
+  .text*.fts5WriteFinish
+  .text*.fts5WriteFlushBtree.part.0
+  .text*.fts5WriteFlushLeaf
+  .text*.fts5WriteInit
   .text*.functionDestroy.isra.0
   .text*.getAndInitPage
   .text*.getCellInfo
@@ -2923,6 +3179,7 @@ SECTIONS {
   .text*.getTextArg
   .text*.growOp3
   .text*.growOpArray.constprop.0
+  .text*.growVTrans
   .text*.heightOfExpr
   .text*.heightOfExprList
   .text*.heightOfSelect
@@ -2932,9 +3189,15 @@ SECTIONS {
   .text*.insertElement
   .text*.integrityCheckResultRow
   .text*.invalidateAllOverflowCache.isra.0
+  .text*.invalidateIncrblobCursors
   .text*.isAlterableTable
+  .text*.isDupColumn
   .text*.isRowidAlias.isra.0
   .text*.journalHdrOffset
+  .text*.jsonAppendChar
+  .text*.jsonAppendRaw
+  .text*.jsonAppendRaw.part.0
+  .text*.jsonAppendRawNZ
   .text*.jsonBlobAppendNode
   .text*.jsonBlobAppendOneByte
   .text*.jsonBlobChangePayloadSize
@@ -2943,11 +3206,21 @@ SECTIONS {
   .text*.jsonCacheDeleteGeneric
   .text*.jsonCacheInsert.constprop.0
   .text*.jsonConvertTextToBlob
+  .text*.jsonExtractFunc
+  .text*.jsonLabelCompare
+  .text*.jsonLookupStep
   .text*.jsonParseFree
   .text*.jsonParseFuncArg
   .text*.jsonParseReset
+  .text*.jsonReturnFromBlob
+  .text*.jsonStringReset
+  .text*.jsonStringTerminate.isra.0
+  .text*.jsonStringTrimOneChar
   .text*.jsonTranslateTextToBlob
+  .text*.jsonTypeFunc
   .text*.jsonValidFunc
+  .text*.jsonbPayloadSize
+  .text*.jsonbPayloadSizeWide
   .text*.keywordCode.constprop.0
   .text*.lengthFunc
   .text*.main
@@ -3079,6 +3352,8 @@ SECTIONS {
   .text*.sqlite3AddColumn
   .text*.sqlite3AddDefaultValue
   .text*.sqlite3AddPrimaryKey
+  .text*.sqlite3AddReturning
+  .text*.sqlite3AffinityType
   .text*.sqlite3AllocateIndexObject
   .text*.sqlite3AlterBeginAddColumn
   .text*.sqlite3AlterFinishAddColumn
@@ -3097,6 +3372,7 @@ SECTIONS {
   .text*.sqlite3BitvecDestroy
   .text*.sqlite3BitvecSet
   .text*.sqlite3BitvecTestNotNull
+  .text*.sqlite3BlobCompare
   .text*.sqlite3BtreeBeginTrans
   .text*.sqlite3BtreeClearCursor
   .text*.sqlite3BtreeClose.isra.0
@@ -3119,6 +3395,8 @@ SECTIONS {
   .text*.sqlite3BtreeLeaveAll
   .text*.sqlite3BtreeNext.constprop.0
   .text*.sqlite3BtreeOpen
+  .text*.sqlite3BtreePayloadChecked
+  .text*.sqlite3BtreePrevious.constprop.0
   .text*.sqlite3BtreeRollback.isra.0
   .text*.sqlite3BtreeSavepoint
   .text*.sqlite3BtreeSecureDelete
@@ -3134,6 +3412,7 @@ SECTIONS {
   .text*.sqlite3Checkpoint
   .text*.sqlite3Close
   .text*.sqlite3CloseSavepoints
+  .text*.sqlite3CodeRowTrigger
   .text*.sqlite3CodeSubselect
   .text*.sqlite3CodeVerifySchema
   .text*.sqlite3CollapseDatabaseArray
@@ -3165,12 +3444,15 @@ SECTIONS {
   .text*.sqlite3DecOrHexToI64
   .text*.sqlite3DefaultRowEst
   .text*.sqlite3DeleteColumnNames
+  .text*.sqlite3DeleteReturning
   .text*.sqlite3DeleteTable
   .text*.sqlite3Dequote
   .text*.sqlite3DequoteToken
   .text*.sqlite3EndBenignMalloc
   .text*.sqlite3EndTable
   .text*.sqlite3Error
+  .text*.sqlite3ErrorFinish
+  .text*.sqlite3ErrorWithMsg
   .text*.sqlite3ExpirePreparedStatements
   .text*.sqlite3ExpireStmtsUsingSchema
   .text*.sqlite3Expr
@@ -3185,6 +3467,7 @@ SECTIONS {
   .text*.sqlite3ExprCanReturnSubtype
   .text*.sqlite3ExprCheckHeight
   .text*.sqlite3ExprCode
+  .text*.sqlite3ExprCodeCopy
   .text*.sqlite3ExprCodeExprList.isra.0
   .text*.sqlite3ExprCodeFactorable
   .text*.sqlite3ExprCodeGetColumnOfTable
@@ -3245,18 +3528,50 @@ SECTIONS {
   .text*.sqlite3FkReferences
   .text*.sqlite3FkRequired
   .text*.sqlite3FreeIndex
+  .text*.sqlite3Fts5BufferAppendBlob
+  .text*.sqlite3Fts5BufferAppendPrintf
+  .text*.sqlite3Fts5BufferAppendVarint
+  .text*.sqlite3Fts5BufferFree
+  .text*.sqlite3Fts5BufferSet
+  .text*.sqlite3Fts5BufferSize
+  .text*.sqlite3Fts5ConfigFree
+  .text*.sqlite3Fts5ConfigLoad
+  .text*.sqlite3Fts5CreateTable
+  .text*.sqlite3Fts5Dequote
+  .text*.sqlite3Fts5FlushToDisk
+  .text*.sqlite3Fts5GetVarint
+  .text*.sqlite3Fts5GetVarint32
+  .text*.sqlite3Fts5HashClear
+  .text*.sqlite3Fts5HashScanEntry
+  .text*.sqlite3Fts5HashWrite
+  .text*.sqlite3Fts5IndexBeginWrite
+  .text*.sqlite3Fts5IndexClose.part.0
+  .text*.sqlite3Fts5IndexReinit
   .text*.sqlite3Fts5Init
+  .text*.sqlite3Fts5IsBareword
+  .text*.sqlite3Fts5IsLocaleValue
+  .text*.sqlite3Fts5LoadTokenizer
   .text*.sqlite3Fts5MallocZero
+  .text*.sqlite3Fts5Mprintf
+  .text*.sqlite3Fts5StorageClose.part.0
+  .text*.sqlite3Fts5StorageConfigValue
+  .text*.sqlite3Fts5StorageContentInsert
+  .text*.sqlite3Fts5StorageIndexInsert
+  .text*.sqlite3Fts5StorageSync
+  .text*.sqlite3Fts5Strndup
+  .text*.sqlite3Fts5Tokenize
   .text*.sqlite3FunctionSearch
   .text*.sqlite3GenerateColumnNames
   .text*.sqlite3GenerateConstraintChecks
   .text*.sqlite3GenerateIndexKey
   .text*.sqlite3GenerateRowIndexDelete
+  .text*.sqlite3GetBoolean
   .text*.sqlite3GetInt32
   .text*.sqlite3GetTempRange
   .text*.sqlite3GetTempReg
   .text*.sqlite3GetToken
   .text*.sqlite3GetUInt32
+  .text*.sqlite3GetVTable.isra.0
   .text*.sqlite3GetVarint
   .text*.sqlite3GetVarint32
   .text*.sqlite3GetVdbe
@@ -3277,6 +3592,7 @@ SECTIONS {
   .text*.sqlite3InsertBuiltinFuncs
   .text*.sqlite3IsReadOnly
   .text*.sqlite3IsRowid
+  .text*.sqlite3IsShadowTableOf
   .text*.sqlite3IsTrueOrFalse
   .text*.sqlite3JoinType
   .text*.sqlite3KeyInfoAlloc
@@ -3295,6 +3611,7 @@ SECTIONS {
   .text*.sqlite3Malloc
   .text*.sqlite3MallocSize
   .text*.sqlite3MallocZero
+  .text*.sqlite3MarkAllShadowTablesOf
   .text*.sqlite3MayAbort
   .text*.sqlite3MemCompare
   .text*.sqlite3MemFree
@@ -3324,7 +3641,6 @@ SECTIONS {
   .text*.sqlite3OsSync
   .text*.sqlite3OsSync.part.0
   .text*.sqlite3OsTruncate
-  .text*.sqlite3OsUnfetch.isra.0
   .text*.sqlite3OsWrite
   .text*.sqlite3PExpr
   .text*.sqlite3PExprAddSelect
@@ -3345,6 +3661,7 @@ SECTIONS {
   .text*.sqlite3PagerUnrefNotNull
   .text*.sqlite3PagerWalSupported
   .text*.sqlite3PagerWrite
+  .text*.sqlite3ParseObjectInit
   .text*.sqlite3ParseObjectReset
   .text*.sqlite3ParseUri.constprop.0
   .text*.sqlite3Parser
@@ -3370,6 +3687,7 @@ SECTIONS {
   .text*.sqlite3RefillIndex
   .text*.sqlite3ReleaseTempRange
   .text*.sqlite3ReleaseTempReg
+  .text*.sqlite3Reprepare
   .text*.sqlite3ResolveExprListNames
   .text*.sqlite3ResolveExprNames
   .text*.sqlite3ResolveOrderGroupBy
@@ -3396,6 +3714,7 @@ SECTIONS {
   .text*.sqlite3SrcListAppendFromTerm
   .text*.sqlite3SrcListAssignCursors
   .text*.sqlite3SrcListDelete
+  .text*.sqlite3SrcListDup
   .text*.sqlite3SrcListEnlarge
   .text*.sqlite3SrcListIndexedBy
   .text*.sqlite3SrcListLookup
@@ -3409,22 +3728,29 @@ SECTIONS {
   .text*.sqlite3StrIHash
   .text*.sqlite3StringToId
   .text*.sqlite3Strlen30
+  .text*.sqlite3SystemError
   .text*.sqlite3TableAffinity
   .text*.sqlite3TableColumnAffinity
   .text*.sqlite3TableColumnToIndex
   .text*.sqlite3TableColumnToStorage
   .text*.sqlite3TableLock
   .text*.sqlite3TestExtInit
+  .text*.sqlite3TransferBindings
   .text*.sqlite3TriggerColmask
+  .text*.sqlite3TriggerList
   .text*.sqlite3TriggersExist
   .text*.sqlite3TwoPartName
   .text*.sqlite3UniqueConstraint
   .text*.sqlite3Update.constprop.0
+  .text*.sqlite3UpsertDoUpdate
+  .text*.sqlite3UpsertNew
+  .text*.sqlite3UpsertOfIndex
   .text*.sqlite3VMPrintf
   .text*.sqlite3ValueBytes
   .text*.sqlite3ValueFree
   .text*.sqlite3ValueFromExpr
   .text*.sqlite3ValueNew
+  .text*.sqlite3ValueSetStr.constprop.0
   .text*.sqlite3ValueText
   .text*.sqlite3VarintLen
   .text*.sqlite3VdbeAddFunctionCall.isra.0
@@ -3467,6 +3793,7 @@ SECTIONS {
   .text*.sqlite3VdbeJumpHereOrPopInst
   .text*.sqlite3VdbeLeave
   .text*.sqlite3VdbeLoadString
+  .text*.sqlite3VdbeLogAbort
   .text*.sqlite3VdbeMakeReady
   .text*.sqlite3VdbeMemClearAndResize
   .text*.sqlite3VdbeMemCopy
@@ -3498,17 +3825,26 @@ SECTIONS {
   .text*.sqlite3VdbeSetP4KeyInfo
   .text*.sqlite3VdbeSorterInit
   .text*.sqlite3VdbeSorterReset
+  .text*.sqlite3VdbeSwap
+  .text*.sqlite3VdbeTransferError
   .text*.sqlite3VdbeTypeofColumn
   .text*.sqlite3VdbeUsesBtree
   .text*.sqlite3ViewGetColumnNames
+  .text*.sqlite3VtabCallCreate
   .text*.sqlite3VtabCreateModule
+  .text*.sqlite3VtabDisconnect
   .text*.sqlite3VtabEponymousTableClear
+  .text*.sqlite3VtabFinishParse
+  .text*.sqlite3VtabImportErrmsg
+  .text*.sqlite3VtabMakeWritable
   .text*.sqlite3VtabModuleUnref
   .text*.sqlite3VtabOverloadFunction
   .text*.sqlite3VtabSavepoint
+  .text*.sqlite3VtabUnlock
   .text*.sqlite3VtabUnlockList
   .text*.sqlite3WalCheckpoint
   .text*.sqlite3WalClose
+  .text*.sqlite3WalDefaultHook
   .text*.sqlite3WalEndReadTransaction
   .text*.sqlite3WalEndWriteTransaction
   .text*.sqlite3WalkExpr
@@ -3532,11 +3868,19 @@ SECTIONS {
   .text*.sqlite3WhereSplit
   .text*.sqlite3WithPush
   .text*.sqlite3_aggregate_context
+  .text*.sqlite3_bind_blob
   .text*.sqlite3_bind_blob64
+  .text*.sqlite3_bind_int
   .text*.sqlite3_bind_int64
   .text*.sqlite3_bind_null
   .text*.sqlite3_bind_parameter_count
+  .text*.sqlite3_bind_text
   .text*.sqlite3_bind_text64
+  .text*.sqlite3_blob_bytes
+  .text*.sqlite3_blob_close
+  .text*.sqlite3_blob_open
+  .text*.sqlite3_blob_read
+  .text*.sqlite3_blob_reopen
   .text*.sqlite3_busy_handler
   .text*.sqlite3_busy_timeout
   .text*.sqlite3_changes64
@@ -3549,6 +3893,7 @@ SECTIONS {
   .text*.sqlite3_column_name
   .text*.sqlite3_column_text
   .text*.sqlite3_column_type
+  .text*.sqlite3_column_value
   .text*.sqlite3_config
   .text*.sqlite3_context_db_handle
   .text*.sqlite3_create_function
@@ -3556,6 +3901,8 @@ SECTIONS {
   .text*.sqlite3_create_module_v2
   .text*.sqlite3_db_config
   .text*.sqlite3_db_release_memory
+  .text*.sqlite3_declare_vtab
+  .text*.sqlite3_declare_vtab.part.0
   .text*.sqlite3_errcode
   .text*.sqlite3_exec
   .text*.sqlite3_file_control
@@ -3568,6 +3915,7 @@ SECTIONS {
   .text*.sqlite3_keyword_check
   .text*.sqlite3_last_insert_rowid
   .text*.sqlite3_libversion_number
+  .text*.sqlite3_log
   .text*.sqlite3_malloc
   .text*.sqlite3_malloc64
   .text*.sqlite3_mprintf
@@ -3586,12 +3934,16 @@ SECTIONS {
   .text*.sqlite3_result_int
   .text*.sqlite3_result_int64
   .text*.sqlite3_result_str
+  .text*.sqlite3_result_text
   .text*.sqlite3_result_text64
   .text*.sqlite3_result_value
   .text*.sqlite3_set_auxdata
   .text*.sqlite3_set_clientdata
+  .text*.sqlite3_set_last_insert_rowid
   .text*.sqlite3_snprintf
+  .text*.sqlite3_sql
   .text*.sqlite3_step
+  .text*.sqlite3_stmt_isexplain
   .text*.sqlite3_str_append
   .text*.sqlite3_str_appendall
   .text*.sqlite3_str_appendf
@@ -3606,12 +3958,16 @@ SECTIONS {
   .text*.sqlite3_user_data
   .text*.sqlite3_value_blob
   .text*.sqlite3_value_bytes
+  .text*.sqlite3_value_int
   .text*.sqlite3_value_int64
+  .text*.sqlite3_value_numeric_type
   .text*.sqlite3_value_text
   .text*.sqlite3_value_type
   .text*.sqlite3_vfs_find
   .text*.sqlite3_vfs_register
   .text*.sqlite3_vmprintf
+  .text*.sqlite3_vtab_config
+  .text*.sqlite3_vtab_on_conflict
   .text*.sqlite3_wal_autocheckpoint
   .text*.sqlite3_wal_hook
   .text*.strAccumFinishRealloc
@@ -3622,6 +3978,7 @@ SECTIONS {
   .text*.termCanDriveIndex
   .text*.tokenExpr
   .text*.transferJoinMarkings
+  .text*.triggersReallyExist
   .text*.trunc
   .text*.unixAccess
   .text*.unixClose
@@ -3648,19 +4005,21 @@ SECTIONS {
   .text*.unixShmUnmap
   .text*.unixSync
   .text*.unixTruncate
-  .text*.unixUnfetch
   .text*.unixUnlock
   .text*.unixUnmapfile
   .text*.unixWrite
   .text*.unlockBtreeIfUnused
   .text*.updateAccumulator
+  .text*.upsertDelete
   .text*.valueFromExpr.constprop.0
   .text*.valueToText
   .text*.vdbeChangeP4Full
   .text*.vdbeCompareMemString
   .text*.vdbeFreeOpArray
+  .text*.vdbeMemAddTerminator
   .text*.vdbeMemClear
   .text*.vdbeMergeEngineFree
+  .text*.vdbeProgramOpensWriter
   .text*.vdbeRecordCompareInt
   .text*.vdbeRecordCompareString
   .text*.vdbeSafetyNotNull
@@ -3670,6 +4029,9 @@ SECTIONS {
   .text*.vdbeUnbind
   .text*.verifyDbFile
   .text*.vfsUnlink
+  .text*.viewGetColumnNames
+  .text*.vtabCallConstructor
+  .text*.vtabDisconnectAll
   .text*.walBusyLock
   .text*.walChecksumBytes
   .text*.walEncodeFrame
@@ -3729,6 +4091,7 @@ SECTIONS {
   .text*._ZN10acpd_ports4json9RawObject3get17h*
   .text*._ZN10acpd_ports4json9RawObject3set17h*
   .text*._ZN10acpd_ports4json9RawObject4with17h*
+  .text*._ZN10acpd_ports5usage1_81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..usage..Usage$GT$9serialize17h*
   .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h*
   .text*._ZN10serde_core2de5impls62_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$bool$GT$11deserialize17h*
   .text*._ZN10serde_core2de5impls82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$11deserialize17h*
@@ -3745,6 +4108,7 @@ SECTIONS {
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$5error17h*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h*
   .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h*
   .text*._ZN10serde_json3raw12to_raw_value17h*
@@ -3752,6 +4116,7 @@ SECTIONS {
   .text*._ZN10serde_json3ser27format_escaped_str_contents17h*
   .text*._ZN10serde_json3ser6to_vec17h*
   .text*._ZN10serde_json3ser9to_writer17h*
+  .text*._ZN10serde_json5error5Error12fix_position17h*
   .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
   .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
   .text*._ZN111_$LT$hyper..server..conn..http1..UpgradeableConnection$LT$I$C$S$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
@@ -3776,6 +4141,7 @@ SECTIONS {
   .text*._ZN12futures_task5waker13clone_arc_raw17h*
   .text*._ZN12futures_task5waker19wake_by_ref_arc_raw17h*
   .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17h*
+  .text*._ZN12jsonc_parser5serde104_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$mut$u20$jsonc_parser..parser..JsoncParser$GT$15deserialize_any17h*
   .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17h*
   .text*._ZN135_$LT$clap_builder..builder..value_parser..EnumValueParser$LT$E$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
   .text*._ZN13acpd_adapters4pool7on_pool28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -3809,6 +4175,7 @@ SECTIONS {
   .text*._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h*
+  .text*._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h*
   .text*._ZN4acpd5serve7process7prepare17h*
   .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
   .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
@@ -3828,6 +4195,8 @@ SECTIONS {
   .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..fold..item..Item$GT$$GT$17h*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..following..Inner..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..notices..Notifier..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Received$GT$$GT$17h*
@@ -3842,6 +4211,7 @@ SECTIONS {
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$acpd_ports..following..NoticeReceiver$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..ExtraValue$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..PromptId$C$alloc..string..String$GT$$GT$17h*
   .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17h*
   .text*._ZN4core3ptr116drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$u64$C$acpd_core..session..signal..Signal$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$GT$$GT$17h*
@@ -3859,6 +4229,7 @@ SECTIONS {
   .text*._ZN4core3ptr129drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr130drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
+  .text*._ZN4core3ptr131drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..RequestId$C$acpd_core..session..fold..OpenRequest$GT$$GT$17h*
   .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..mailbox..Mail$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -3924,6 +4295,7 @@ SECTIONS {
   .text*._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnMut$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr273drop_in_place$LT$acpd_core..pool..on_pool_if_large$LT$core..result..Result$LT$acpd_core..files..text..TextFile$C$acpd_ports..fs..FileError$GT$$C$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr273drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr273drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr277drop_in_place$LT$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -3940,6 +4312,7 @@ SECTIONS {
   .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$acpd_core..gate..Gate$GT$17h*
+  .text*._ZN4core3ptr42drop_in_place$LT$alloc..string..String$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h*
   .text*._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h*
@@ -3960,6 +4333,7 @@ SECTIONS {
   .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..view..View$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$hyper..proto..h1..conn..State$GT$17h*
   .text*._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17h*
+  .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..fold..Fold$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd_ports..record..OpenPrompt$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17h*
@@ -3972,6 +4346,7 @@ SECTIONS {
   .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..access..tokens..Access$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h*
+  .text*._ZN4core3ptr54drop_in_place$LT$jsonc_parser..parser..JsoncParser$GT$17h*
   .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h*
@@ -3998,6 +4373,7 @@ SECTIONS {
   .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..wire..peer..Peer$GT$17h*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..fold..item..ItemBody$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..subscription..Supply$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$tokio..sync..watch..Receiver$LT$bool$GT$$GT$17h*
   .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..api..input..Input$GT$17h*
@@ -4092,6 +4468,7 @@ SECTIONS {
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$slab..Slab$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr90drop_in_place$LT$std..collections..hash..set..HashSet$LT$acpd_ports..ids..PromptId$GT$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$acpd_core..daemon..slot..State$GT$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..access..tokens..Access..reload..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..agent..router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -4104,18 +4481,19 @@ SECTIONS {
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17h*
+  .text*._ZN4core3ptr92drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$u64$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Registry..visit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$GT$17h*
-  .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..shared..Handle$GT$$GT$17h*
   .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr95drop_in_place$LT$matchit..tree..Node$LT$$RF$acpd_adapters..driving..api..catalog..Entry$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$$u5b$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..session..agent..router..route_other..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
+  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..fold..item..Item$GT$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$acpd_core..session..followers..Followers..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h*
@@ -4216,6 +4594,7 @@ SECTIONS {
   .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
   .text*._ZN5which6finder33WhichFindIterator$LT$TSys$C$F$GT$9new_paths17h*
   .text*._ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+  .text*._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$6custom17h*
   .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h*
   .text*._ZN6memchr4arch6x86_644avx210packedpair6Finder14with_pair_impl17h*
@@ -4232,6 +4611,7 @@ SECTIONS {
   .text*._ZN74_$LT$acpd_ports..details..SessionDetails$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN74_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h*
   .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
+  .text*._ZN75_$LT$acpd_ports..json..LossyText$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
   .text*._ZN75_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
   .text*._ZN76_$LT$tracing_subscriber..fmt..format..Writer$u20$as$u20$core..fmt..Write$GT$9write_fmt17h*
   .text*._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -4265,6 +4645,7 @@ SECTIONS {
   .text*._ZN8rusqlite10Connection18prepare_with_flags17h*
   .text*._ZN8rusqlite10Connection7execute17h*
   .text*._ZN8rusqlite3row3Row3get17h*
+  .text*._ZN8rusqlite9statement9Statement7execute17h*
   .text*._ZN90_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeTuple$GT$17serialize_element17h*
   .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h*
   .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$8metadata17h*

@@ -6,6 +6,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Acpd, BINARY } from './contenders.js';
 import { request } from './http.js';
 import { followed, replayed, turn } from './rows.js';
@@ -14,6 +15,9 @@ const HEADER = `/* Made by \`tests/bench/run order-code\`. The kernel maps code 
    functions in use side by side saves megabytes of resident memory. A stale list only saves less.
    A generic function is named with the hash of each instance in use. Its other instances follow in .text.warm,
    which also takes all of them once another compiler or lock file has changed the hashes. */`;
+
+/** In this time the turns are indexed, and the index is closed again. */
+const BACKGROUND_WORK_MS = 15_000;
 
 class Traced extends Acpd {
   /** @returns {[string[], Record<string, string>]} */
@@ -30,15 +34,15 @@ class Traced extends Acpd {
         `--callgrind-out-file=${this.root}/calls.%p`,
         ...command,
       ],
-      env,
+      { ...env, OPENAI_API_KEY: 'a secret to keep out of logs' },
     ];
   }
 }
 
 const daemon = new Traced();
-const other = join(daemon.root, 'other');
-mkdirSync(other);
-daemon.flags = ['--workspace', daemon.workspace, '--workspace', other];
+const [, other] = daemon.serveFolders(2);
+mkdirSync(join(daemon.root, '.qwen'));
+writeFileSync(join(daemon.root, '.qwen/settings.json'), '{"general":{"vimMode":true},"tools":{"approvalMode":"plan"}}');
 /** @type {Set<string>} */
 const called = new Set();
 for (const _ of ['a first start', 'a restart']) {
@@ -49,7 +53,8 @@ for (const _ of ['a first start', 'a restart']) {
   const audience = await followed(daemon, 2);
   for (const order of [{ count: 3000 }, { count: 600, pauseMs: 1 }]) await turn(daemon, audience, order);
   await replayed(audience.session);
-  await request(daemon.port, 'POST /session', { cwd: other });
+  await (await daemon.session(other)).prompt({ count: 100 });
+  await sleep(BACKGROUND_WORK_MS);
   const exit = daemon.child && once(daemon.child, 'exit');
   daemon.child?.kill('SIGTERM');
   await exit;
