@@ -32,19 +32,7 @@ export class Acpd {
 
   /** @returns {[string[], Record<string, string>]} the command line and more of the environment */
   command() {
-    return [
-      [
-        BINARY,
-        'serve',
-        '--port',
-        `${this.port}`,
-        ...this.flags,
-        '--',
-        process.execPath,
-        AGENT,
-      ],
-      {},
-    ];
+    return [[BINARY, 'serve', '--port', `${this.port}`, ...this.flags, '--', process.execPath, AGENT], {}];
   }
 
   /** Resolves at the first healthy reply. */
@@ -136,10 +124,7 @@ export class Hub extends Acpd {
   /** @returns {[string[], Record<string, string>]} */
   command() {
     tokens.set(this.port, 'bench');
-    return [
-      [BINARY, 'hub', '--port', `${this.port}`, ...this.flags],
-      { ACPD_TOKEN: 'bench' },
-    ];
+    return [[BINARY, 'hub', '--port', `${this.port}`, ...this.flags], { ACPD_TOKEN: 'bench' }];
   }
 
   /** @returns {Promise<string[]>} the flags with which a daemon joins it */

@@ -71,8 +71,11 @@ assert(called.size > 0, 'no function was traced; the binary needs its symbols');
 
 const symbols = execFileSync('nm', ['--just-symbols', BINARY], { encoding: 'utf8', maxBuffer: Infinity }).split('\n');
 const instances = Map.groupBy(symbols, withoutHash);
-const isGeneric = (/** @type {string} */ name) => name.includes('17h') && instances.get(withoutHash(name))?.length !== 1;
-const hot = [...called].map((name) => (isGeneric(name) ? name.replace(/(17h[0-9a-f]{6}).*/, '$1*') : withoutHash(name)));
+const isGeneric = (/** @type {string} */ name) =>
+  name.includes('17h') && instances.get(withoutHash(name))?.length !== 1;
+const hot = [...called].map((name) =>
+  isGeneric(name) ? name.replace(/(17h[0-9a-f]{6}).*/, '$1*') : withoutHash(name),
+);
 const warm = [...called].filter(isGeneric).map(withoutHash);
 writeFileSync(
   join(import.meta.dirname, '../../app/hot-code.ld'),
