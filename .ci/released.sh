@@ -7,8 +7,10 @@ releases=(995905c)
 # The tool and its builds take minutes, so they are kept between runs.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/acpd-ci
 tool=$cache/semver-checks-0.51
+# Its own debug profile optimises every dependency, which takes far longer than the check gains.
 [[ -x $tool/bin/cargo-semver-checks ]] ||
-  cargo install cargo-semver-checks --version ^0.51 --locked --debug --root "$tool"
+  cargo install cargo-semver-checks --version ^0.51 --locked --debug --root "$tool" \
+    --config 'profile.dev.package."*".opt-level=0' --config profile.dev.debug=false
 
 trap 'rm -f app/examples/released_*.rs' EXIT
 for release in "${releases[@]}"; do
