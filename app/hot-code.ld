@@ -63,7 +63,7 @@ SECTIONS {
   .text*._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner14grow_amortizedCs*_5gimli
   .text*._RNvMs5_NtCs*_3std4timeNtB5_10SystemTime7elapsed
   .text*._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind
-  .text*._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind.125
+  .text*._RNvMs5_NtNtCs*_3std2io5errorNtB5_5Error4kind.135
   .text*._RNvMs8_NtCs*_3std4pathNtB5_10Components25parse_next_component_back
   .text*._RNvMs8_NtCs*_3std4pathNtB5_10Components7as_path
   .text*._RNvMsC_NtCs*_3std2fsNtB5_8DirEntry9file_name
@@ -127,8 +127,8 @@ SECTIONS {
   .text*._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx
   .text*._RNvNtNtNtCs*_3std3sys4path4unix8absolute
   .text*._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys
-  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.2949
-  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.9392
+  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.2971
+  .text*._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.9334
   .text*._RNvNtNtNtNtCs*_3std3sys12thread_local11destructors10linux_like8register
   .text*._RNvNtNtNtNtCs*_3std3sys12thread_local5guard3key6enable
   .text*._RNvNtNtNtNtCs*_3std3sys2io5error4unix17decode_error_kind
@@ -147,7 +147,7 @@ SECTIONS {
   .text*._RNvXNtNtNtCs*_4core3fmt3num3imphNtB6_7Display3fmt
   .text*._RNvXs0_NtNtCs*_3std2io5stdioNtB5_9StderrRawNtB7_5Write9write_all
   .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq
-  .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.8713
+  .text*._RNvXs1Y_NtCs*_3std4pathNtB6_9ComponentNtNtCs*_4core3cmp9PartialEq2eq.8657
   .text*._RNvXs1b_NtCs*_3std4pathNtB6_7DisplayNtNtCs*_4core3fmt7Display3fmt
   .text*._RNvXs1f_NtNtCs*_4core3num7nonzeroINtB6_7NonZeroyENtNtNtBa_3str6traits7FromStr8from_str
   .text*._RNvXs1g_NtCs*_4core3fmtReNtB6_5Debug3fmtCs*_14rustc_demangle
@@ -171,12 +171,13 @@ SECTIONS {
   .text*._RNvXs8_NtNtCs*_4core3fmt3numjNtB7_8UpperHex3fmt
   .text*._RNvXs9_NtNtNtCs*_4core3fmt3num3implNtB9_7Display3fmt
   .text*._RNvXsB_NtCs*_3std2fsNtB5_7ReadDirNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.2703
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.10197
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.2729
   .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.1037
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.2702
-  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.86
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.10196
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.1051
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.2728
+  .text*._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.96
   .text*._RNvXs_NtCs*_3std4timeNtB4_7InstantINtNtNtCs*_4core3ops5arith3AddNtNtBN_4time8DurationE3add
   .text*._RNvXs_NtNtCs*_3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all
   .text*._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
@@ -193,21 +194,20 @@ SECTIONS {
   .text*._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
   .text*._RNvXso_NtNtCs*_3std2io5stdioNtB5_6StderrNtB7_5Write9write_all
   .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt
-  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1033
-  .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.1269
-  .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.84
+  .text*._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1047
+  .text*._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in.94
   .text*._RNvXsu_NtCs*_4core3numjNtNtNtB7_3str6traits7FromStr8from_str
   .text*._RNvXsw_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_15ReverseSearcher15next_match_back
   .text*._RNvXsw_NtNtCs*_5alloc3ffi5c_strNtNtNtCs*_4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned
   .text*._ZN100_$LT$acpd_adapters..driven..fs..ConfinedFileSystems$u20$as$u20$acpd_ports..fs..FileSystemFactory$GT$11for_request17h*
-  .text*._ZN100_$LT$core..iter..adapters..take..Take$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$3nth17h82ec61*
+  .text*._ZN100_$LT$core..iter..adapters..take..Take$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$3nth17h560547*
   .text*._ZN100_$LT$prometheus_client..metrics..counter..Counter$LT$N$C$A$GT$$u20$as$u20$core..default..Default$GT$7default17h*
   .text*._ZN101_$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$6launch17h*
   .text*._ZN101_$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$6launch28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN101_$LT$futures_util..future..future..Inspect$LT$Fut$C$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
-  .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h0f5b82*
-  .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h403248*
-  .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h861b61*
+  .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h184f80*
+  .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h97028f*
+  .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17hf02d96*
   .text*._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h*
   .text*._ZN103_$LT$tracing_subscriber..fmt..time..SystemTime$u20$as$u20$tracing_subscriber..fmt..time..FormatTime$GT$11format_time17h*
   .text*._ZN104_$LT$futures_util..future..future..shared..Shared$LT$Fut$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
@@ -216,15 +216,15 @@ SECTIONS {
   .text*._ZN105_$LT$http..header..name..HeaderName$u20$as$u20$core..convert..From$LT$http..header..name..HdrName$GT$$GT$4from17h*
   .text*._ZN106_$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$12is_elsewhere17h*
   .text*._ZN106_$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$12is_elsewhere28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h0479b1*
-  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h10dca1*
-  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h469df8*
-  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hc4ee94*
-  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hd14d0c*
-  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hda8d60*
-  .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hef6d30*
-  .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h0cd686*
-  .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hac7d6a*
+  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h0d2e1b*
+  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h109b44*
+  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h4130bb*
+  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h979faf*
+  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17ha301ca*
+  .text*._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hc64c3c*
+  .text*._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hc40b10*
+  .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17ha58a84*
+  .text*._ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hf31ee8*
   .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$4rest17h*
   .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$4rest28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$6cursor17h*
@@ -232,7 +232,7 @@ SECTIONS {
   .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$7cursors17h*
   .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$7cursors28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN107_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$9take_loss17h*
-  .text*._ZN107_$LT$which..finder..WhichFindIterator$LT$TSys$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h8ccb17*
+  .text*._ZN107_$LT$which..finder..WhichFindIterator$LT$TSys$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h5dd098*
   .text*._ZN108_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$15drop_unfinished17h*
   .text*._ZN108_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$15drop_unfinished28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN108_$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$3add17h*
@@ -243,163 +243,163 @@ SECTIONS {
   .text*._ZN10acpd_ports2fs13WorkspacePath3new17h*
   .text*._ZN10acpd_ports3ids1_80_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..ids..HostId$GT$9serialize17h*
   .text*._ZN10acpd_ports3ids1_82_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..ids..ClientId$GT$9serialize17h*
-  .text*._ZN10acpd_ports3ids1_83_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..ids..PromptId$GT$11deserialize17h63981c*
+  .text*._ZN10acpd_ports3ids1_83_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..ids..PromptId$GT$11deserialize17hca627e*
   .text*._ZN10acpd_ports3ids8ClientId5parse17h*
   .text*._ZN10acpd_ports4json14nests_too_deep17h*
   .text*._ZN10acpd_ports4json1_84_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..json..RawObject$GT$9serialize17h*
-  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h05d1c3*
-  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h4e38d6*
-  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h8e9143*
-  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17hb4c902*
+  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h1b3112*
+  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17h670e33*
+  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17hbaff55*
+  .text*._ZN10acpd_ports4json1_85_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..json..RawObject$GT$11deserialize17hc6744c*
   .text*._ZN10acpd_ports4json20has_more_values_than17h*
-  .text*._ZN10acpd_ports4json9RawObject3get17h097604*
-  .text*._ZN10acpd_ports4json9RawObject3get17h0a1a83*
-  .text*._ZN10acpd_ports4json9RawObject3get17h1d3794*
-  .text*._ZN10acpd_ports4json9RawObject3get17h21a5b8*
-  .text*._ZN10acpd_ports4json9RawObject3get17h61a73b*
-  .text*._ZN10acpd_ports4json9RawObject3get17h84ff7a*
-  .text*._ZN10acpd_ports4json9RawObject3get17hac7c17*
-  .text*._ZN10acpd_ports4json9RawObject3get17hae57d5*
-  .text*._ZN10acpd_ports4json9RawObject3set17h664a43*
+  .text*._ZN10acpd_ports4json9RawObject3get17h09d9f3*
+  .text*._ZN10acpd_ports4json9RawObject3get17h36ea9d*
+  .text*._ZN10acpd_ports4json9RawObject3get17h62fbe6*
+  .text*._ZN10acpd_ports4json9RawObject3get17h6c6683*
+  .text*._ZN10acpd_ports4json9RawObject3get17h7eceac*
+  .text*._ZN10acpd_ports4json9RawObject3get17hc0d355*
+  .text*._ZN10acpd_ports4json9RawObject3get17hd87332*
+  .text*._ZN10acpd_ports4json9RawObject3get17hfda65e*
+  .text*._ZN10acpd_ports4json9RawObject3set17he7b4fe*
   .text*._ZN10acpd_ports4json9RawObject4text17h*
-  .text*._ZN10acpd_ports4json9RawObject4with17h2abcbf*
-  .text*._ZN10acpd_ports4json9RawObject4with17h2ef282*
-  .text*._ZN10acpd_ports4json9RawObject4with17h3d8baa*
-  .text*._ZN10acpd_ports4json9RawObject4with17h63df08*
+  .text*._ZN10acpd_ports4json9RawObject4with17h4974de*
+  .text*._ZN10acpd_ports4json9RawObject4with17h531409*
+  .text*._ZN10acpd_ports4json9RawObject4with17h8d5a63*
+  .text*._ZN10acpd_ports4json9RawObject4with17hb0b664*
   .text*._ZN10acpd_ports4json9RawObject6remove17h*
   .text*._ZN10acpd_ports5agent11AgentOutput9positions17h*
   .text*._ZN10acpd_ports5agent12ChildChannel6keeper17h*
   .text*._ZN10acpd_ports5event10EventBatch10begin_line17h*
   .text*._ZN10acpd_ports5event10EventBatch5after17h*
   .text*._ZN10acpd_ports5event9EventLine8envelope17h*
-  .text*._ZN10acpd_ports5usage1_81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..usage..Usage$GT$9serialize17hff32b4*
+  .text*._ZN10acpd_ports5usage1_81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_ports..usage..Usage$GT$9serialize17haeabc2*
   .text*._ZN10acpd_ports6phrase6Phrase4fold17h*
   .text*._ZN10acpd_ports7context5Actor11named_token17h*
   .text*._ZN10hyper_util6server4conn4auto16Builder$LT$E$GT$3new17h*
   .text*._ZN10hyper_util6server4conn4auto21Http1Builder$LT$E$GT$5timer17h*
   .text*._ZN10hyper_util6server4conn4auto21Http2Builder$LT$E$GT$5timer17h*
-  .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h419961*
-  .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17he56ae8*
-  .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17hfcb9ab*
-  .text*._ZN10serde_core2de5impls62_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$bool$GT$11deserialize17h88d276*
-  .text*._ZN10serde_core2de5impls82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$11deserialize17h53e08c*
-  .text*._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h839685*
-  .text*._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h9da631*
-  .text*._ZN10serde_core2de9MapAccess10next_value17h126990*
-  .text*._ZN10serde_core2de9MapAccess10next_value17h170e8a*
-  .text*._ZN10serde_core2de9MapAccess10next_value17he39d6b*
-  .text*._ZN10serde_core3ser10Serializer11collect_map17h2c9324*
-  .text*._ZN10serde_core3ser10Serializer11collect_seq17h1de815*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h06e1b6*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h09c4ed*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h397d66*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h3b1930*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h3dd037*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h405b8b*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h4c0501*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h500f60*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h51ef92*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h55af49*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h5c51cd*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h74c759*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h80559b*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h83e470*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h8ccee4*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h8d1ccd*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h8f8ecf*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hbc689a*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hbd3f3f*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hc18ed1*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hd9eef3*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hdac45a*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hdf9afc*
-  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hfae7d0*
-  .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h17cbe1*
-  .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h3b2dea*
-  .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h4a00be*
-  .text*._ZN10serde_core3ser5impls86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$9serialize17h91ca61*
-  .text*._ZN10serde_json2de10from_trait17h08d326*
-  .text*._ZN10serde_json2de10from_trait17h2a4804*
-  .text*._ZN10serde_json2de10from_trait17hb32a62*
-  .text*._ZN10serde_json2de10from_trait17hbd1407*
-  .text*._ZN10serde_json2de10from_trait17hf41b24*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$10peek_error17h14590e*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h1f70fd*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h49ec0a*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hb3e704*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hd59f58*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hfd4a77*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h08bf1e*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h677ccf*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h994215*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h03161f*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h055a12*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h9b5f33*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17haddedd*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h302b8d*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h5d23b2*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h7ee57b*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17had5170*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17hdd0312*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$5error17h9617eb*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h046cdb*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h5ab0bd*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h831135*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17hb72852*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17hb90abc*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h00be97*
-  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h2c9826*
-  .text*._ZN10serde_json3raw12to_raw_value17h2f2638*
-  .text*._ZN10serde_json3raw12to_raw_value17h5e2ffb*
-  .text*._ZN10serde_json3raw12to_raw_value17h86ce40*
-  .text*._ZN10serde_json3raw12to_raw_value17h9ebef9*
-  .text*._ZN10serde_json3raw12to_raw_value17hd3acde*
-  .text*._ZN10serde_json3raw12to_raw_value17hdbf2f7*
-  .text*._ZN10serde_json3raw12to_raw_value17hdd47e1*
-  .text*._ZN10serde_json3raw12to_raw_value17hf6ed1f*
+  .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h2e093f*
+  .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h613b83*
+  .text*._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$u64$GT$11deserialize17h6bf481*
+  .text*._ZN10serde_core2de5impls62_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$bool$GT$11deserialize17h24fbf1*
+  .text*._ZN10serde_core2de5impls82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$11deserialize17h866300*
+  .text*._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17ha89a45*
+  .text*._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17hbf33fa*
+  .text*._ZN10serde_core2de9MapAccess10next_value17h17cf51*
+  .text*._ZN10serde_core2de9MapAccess10next_value17h7339e6*
+  .text*._ZN10serde_core2de9MapAccess10next_value17hd7c1a8*
+  .text*._ZN10serde_core3ser10Serializer11collect_map17hd7dd66*
+  .text*._ZN10serde_core3ser10Serializer11collect_seq17hc68787*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h011e13*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h013df4*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h0a3de3*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h105b42*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h12adc0*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h203e9b*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h26d9c8*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h29ddec*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h332c5f*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h3a13b5*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h3c6764*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h5a6612*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h689ef1*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h6c30c0*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h6e9350*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h769648*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h8ec101*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17h9174e9*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hb0c221*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hbe2cf7*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hc126e2*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17he93cf8*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hebc486*
+  .text*._ZN10serde_core3ser12SerializeMap15serialize_entry17hf7776d*
+  .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17h166bac*
+  .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17hc02d6b*
+  .text*._ZN10serde_core3ser5impls81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$alloc..vec..Vec$LT$T$GT$$GT$9serialize17hc6c864*
+  .text*._ZN10serde_core3ser5impls86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$9serialize17hfc9994*
+  .text*._ZN10serde_json2de10from_trait17h0a936a*
+  .text*._ZN10serde_json2de10from_trait17h29be4c*
+  .text*._ZN10serde_json2de10from_trait17h4c68f9*
+  .text*._ZN10serde_json2de10from_trait17h6f6c83*
+  .text*._ZN10serde_json2de10from_trait17h9a71de*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$10peek_error17h77c5c0*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h38485f*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h561849*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hc4e305*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17he014e9*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17hfc9f81*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h165233*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h653952*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17ha5fe30*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h4e2095*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h60aa25*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h9e30f7*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17ha75817*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h0f6015*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h29fa88*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h4ed0fa*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h672895*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h98ad0c*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$5error17hac20a7*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h1bfdb7*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h1ff3e6*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h2ebedf*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h6c5c09*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17hcf0775*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17hd0893b*
+  .text*._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17hdca39a*
+  .text*._ZN10serde_json3raw12to_raw_value17h1ecf4c*
+  .text*._ZN10serde_json3raw12to_raw_value17h4104a6*
+  .text*._ZN10serde_json3raw12to_raw_value17h63b955*
+  .text*._ZN10serde_json3raw12to_raw_value17hac52bc*
+  .text*._ZN10serde_json3raw12to_raw_value17hbbfee4*
+  .text*._ZN10serde_json3raw12to_raw_value17hccda60*
+  .text*._ZN10serde_json3raw12to_raw_value17hf4c4df*
+  .text*._ZN10serde_json3raw12to_raw_value17hfb676c*
   .text*._ZN10serde_json3raw8RawValue10from_owned17h*
   .text*._ZN10serde_json3raw8RawValue13from_borrowed17h*
   .text*._ZN10serde_json3raw99_$LT$impl$u20$core..clone..Clone$u20$for$u20$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$5clone17h*
-  .text*._ZN10serde_json3ser18format_escaped_str17he927c6*
-  .text*._ZN10serde_json3ser27format_escaped_str_contents17h1737b2*
-  .text*._ZN10serde_json3ser27format_escaped_str_contents17h4dfc8b*
-  .text*._ZN10serde_json3ser27format_escaped_str_contents17hcb5d0e*
-  .text*._ZN10serde_json3ser6to_vec17hc585bd*
-  .text*._ZN10serde_json3ser9to_writer17h319d1c*
+  .text*._ZN10serde_json3ser18format_escaped_str17hc54389*
+  .text*._ZN10serde_json3ser27format_escaped_str_contents17h773e94*
+  .text*._ZN10serde_json3ser27format_escaped_str_contents17hde0b65*
+  .text*._ZN10serde_json3ser27format_escaped_str_contents17hef90a7*
+  .text*._ZN10serde_json3ser6to_vec17h9fcf8c*
+  .text*._ZN10serde_json3ser9to_writer17h638585*
   .text*._ZN10serde_json4read12parse_escape17h*
   .text*._ZN10serde_json4read9SliceRead14skip_to_escape17h*
   .text*._ZN10serde_json4read9SliceRead19skip_to_escape_slow17h*
   .text*._ZN10serde_json5error10make_error17h*
-  .text*._ZN10serde_json5error5Error12fix_position17h64f362*
+  .text*._ZN10serde_json5error5Error12fix_position17ha7694e*
   .text*._ZN10serde_json5error5Error6syntax17h*
-  .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h5c3052*
-  .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17hd8dd82*
+  .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h63a7c4*
+  .text*._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h7d823b*
   .text*._ZN111_$LT$acpd_adapters..driven..following..notices..SqliteNotices$u20$as$u20$acpd_ports..following..NoticeQueue$GT$5enrol17h*
   .text*._ZN111_$LT$acpd_adapters..driven..following..notices..SqliteNotices$u20$as$u20$acpd_ports..following..NoticeQueue$GT$5enrol28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h1458fa*
-  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h383e34*
-  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h39e3e4*
-  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h6abaf2*
-  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h9a1cdb*
-  .text*._ZN111_$LT$hyper..server..conn..http1..UpgradeableConnection$LT$I$C$S$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h9f396a*
+  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h14aecc*
+  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h4f8d65*
+  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17ha0e372*
+  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17hc69eb0*
+  .text*._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17hcc2ee8*
+  .text*._ZN111_$LT$hyper..server..conn..http1..UpgradeableConnection$LT$I$C$S$GT$$u20$as$u20$core..future..future..Future$GT$4poll17hbc0b80*
   .text*._ZN113_$LT$core..ops..try_trait..Wrapped$LT$T$C$A$C$F$GT$$u20$as$u20$core..ops..function..FnMut$LT$$LP$A$C$$RP$$GT$$GT$8call_mut17h*
   .text*._ZN113_$LT$process_wrap..tokio..process_group..ProcessGroupChild$u20$as$u20$process_wrap..tokio..core..ChildWrapper$GT$10into_inner17h*
   .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$13event_enabled17h*
-  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h83e105*
-  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite17h743d05*
-  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite17h92e6d5*
-  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$5event17hf4faf9*
+  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17hb97252*
+  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite17h0b8e85*
+  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite17h6d971b*
+  .text*._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$5event17h904e37*
   .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$10applies_to17h*
   .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$7recover17h*
   .text*._ZN114_$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$7recover28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN114_$LT$process_wrap..tokio..process_session..ProcessSession$u20$as$u20$process_wrap..tokio..core..CommandWrapper$GT$10wrap_child17h*
   .text*._ZN114_$LT$process_wrap..tokio..process_session..ProcessSession$u20$as$u20$process_wrap..tokio..core..CommandWrapper$GT$9pre_spawn17h*
-  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h0712a8*
-  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h8b4b4e*
-  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h9fd82a*
-  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h136929*
-  .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold7flatten28_$u7b$$u7b$closure$u7d$$u7d$17h9fa4af*
-  .text*._ZN118_$LT$clap_builder..parser..matches..arg_matches..Values$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h590a35*
+  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h240563*
+  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h5d550e*
+  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17he719fe*
+  .text*._ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$9size_hint17h1e6acf*
+  .text*._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold7flatten28_$u7b$$u7b$closure$u7d$$u7d$17h68f84e*
+  .text*._ZN118_$LT$clap_builder..parser..matches..arg_matches..Values$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h748317*
   .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$15waits_for_quiet17h*
   .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$17takes_whole_turns17h*
   .text*._ZN119_$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$4take17h*
@@ -412,7 +412,7 @@ SECTIONS {
   .text*._ZN11encoding_rs8Encoding27decode_without_bom_handling17h*
   .text*._ZN121_$LT$clap_builder..builder..command..Command$u20$as$u20$core..ops..index..Index$LT$$RF$clap_builder..util..id..Id$GT$$GT$5index17h*
   .text*._ZN123_$LT$acpd_ports..json..RawJson$u20$as$u20$core..convert..From$LT$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$$GT$4from17h*
-  .text*._ZN124_$LT$tracing_subscriber..fmt..fmt_layer..Layer$LT$S$C$N$C$E$C$W$GT$$u20$as$u20$tracing_subscriber..layer..Layer$LT$S$GT$$GT$8on_event17h25bcd7*
+  .text*._ZN124_$LT$tracing_subscriber..fmt..fmt_layer..Layer$LT$S$C$N$C$E$C$W$GT$$u20$as$u20$tracing_subscriber..layer..Layer$LT$S$GT$$GT$8on_event17h00c82b*
   .text*._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
   .text*._ZN127_$LT$process_wrap..tokio..propagate_thread_death..PropagateThreadDeath$u20$as$u20$process_wrap..tokio..core..CommandWrapper$GT$9pre_spawn17h*
   .text*._ZN128_$LT$clap_builder..builder..value_parser..StringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
@@ -420,18 +420,18 @@ SECTIONS {
   .text*._ZN12atomic_waker11AtomicWaker8register17h*
   .text*._ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert17h*
   .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
-  .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h19f9c5*
-  .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h4dca14*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h1840cf*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h2d98b1*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h3bc580*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h438512*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h6ca0dd*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h972af6*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17hbbab6a*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17hcc9f6f*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17hd791f8*
-  .text*._ZN12clap_builder4util9any_value8AnyValue3new17hf1c05e*
+  .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h28bb3b*
+  .text*._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h6bfe5a*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h1e11b1*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h35dd9c*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h40e027*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h6da011*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h9161ac*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h94341c*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h9da0ce*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17h9f084f*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17hce241d*
+  .text*._ZN12clap_builder4util9any_value8AnyValue3new17hd86cf1*
   .text*._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h*
   .text*._ZN12clap_builder6output8textwrap4wrap17h*
   .text*._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
@@ -450,23 +450,23 @@ SECTIONS {
   .text*._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h*
   .text*._ZN12clap_builder6parser6parser6Parser5react17h*
   .text*._ZN12clap_builder6parser6parser6Parser7add_env17h*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h067a0a*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h19564d*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h1d59bb*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h30f832*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h7b843e*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17hd69c6e*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17hdf5f53*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17he2b30e*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h2b384a*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h388fee*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h3ac2dd*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h662f9f*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h98cfad*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17he44b67*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17hea8ac3*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17hfb0071*
   .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11contains_id17h*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17h71d581*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17h9378a1*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17hbcb0de*
-  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17hbd444f*
-  .text*._ZN12clap_builder6parser7matches11arg_matches20unwrap_downcast_into17h9b796e*
-  .text*._ZN12clap_builder6parser7matches11arg_matches20unwrap_downcast_into17haf4575*
-  .text*._ZN12clap_builder6parser7matches11arg_matches50unwrap_downcast_into$u7b$$u7b$reify.shim$u7d$$u7d$17ha3ca24*
-  .text*._ZN12clap_builder6parser7matches11arg_matches50unwrap_downcast_into$u7b$$u7b$reify.shim$u7d$$u7d$17hf94fb3*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17h4ebc77*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17ha37358*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17hba0c48*
+  .text*._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11remove_many17he6286a*
+  .text*._ZN12clap_builder6parser7matches11arg_matches20unwrap_downcast_into17h581d24*
+  .text*._ZN12clap_builder6parser7matches11arg_matches20unwrap_downcast_into17heeae0e*
+  .text*._ZN12clap_builder6parser7matches11arg_matches50unwrap_downcast_into$u7b$$u7b$reify.shim$u7d$$u7d$17h03ea37*
+  .text*._ZN12clap_builder6parser7matches11arg_matches50unwrap_downcast_into$u7b$$u7b$reify.shim$u7d$$u7d$17h418de4*
   .text*._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13infer_type_id17h*
   .text*._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group17h*
   .text*._ZN12clap_builder6parser7matches11matched_arg10MatchedArg14check_explicit17h*
@@ -475,14 +475,14 @@ SECTIONS {
   .text*._ZN12clap_builder6parser9validator9Validator8validate17h*
   .text*._ZN12clap_builder7builder14possible_value13PossibleValue7matches17h*
   .text*._ZN12clap_builder7builder3arg3Arg11value_names17h*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h063429*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h092b25*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h13ba27*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h3a5c11*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h3cf4f6*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h680dfe*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h94716f*
-  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h9bb8ef*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h514450*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17h7a22a7*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17hb30a61*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17hb53049*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17hb7df15*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17he7d4d2*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17hebeef4*
+  .text*._ZN12clap_builder7builder3arg3Arg12value_parser17hf40ad7*
   .text*._ZN12clap_builder7builder3arg3Arg14conflicts_with17h*
   .text*._ZN12clap_builder7builder3arg3Arg19get_possible_values17h*
   .text*._ZN12clap_builder7builder3arg3Arg8requires17h*
@@ -498,24 +498,24 @@ SECTIONS {
   .text*._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h*
   .text*._ZN12clap_builder7builder7command7Command3arg17h*
   .text*._ZN12clap_builder7builder7command7Command4find17h*
-  .text*._ZN12clap_builder7builder7command7Command5about17h022779*
-  .text*._ZN12clap_builder7builder7command7Command5about17h3a0221*
+  .text*._ZN12clap_builder7builder7command7Command5about17hccbb4a*
+  .text*._ZN12clap_builder7builder7command7Command5about17hf5d6fa*
   .text*._ZN12clap_builder7builder7command7Command9_do_parse17h*
   .text*._ZN12clap_builder7builder9arg_group8ArgGroup3arg17h*
-  .text*._ZN12clap_builder7builder9arg_group8ArgGroup4args17h4635a1*
-  .text*._ZN12clap_builder7builder9arg_group8ArgGroup4args17h7c11b8*
+  .text*._ZN12clap_builder7builder9arg_group8ArgGroup4args17he7cdc4*
+  .text*._ZN12clap_builder7builder9arg_group8ArgGroup4args17hefc789*
   .text*._ZN12clap_builder7mkeymap7MKeyMap3get17h*
   .text*._ZN12clap_builder7mkeymap7MKeyMap4push17h*
   .text*._ZN12futures_task10noop_waker10noop_clone17h*
   .text*._ZN12futures_task10noop_waker4noop17h*
-  .text*._ZN12futures_task5waker12drop_arc_raw17h099797*
-  .text*._ZN12futures_task5waker13clone_arc_raw17h275514*
-  .text*._ZN12futures_task5waker13clone_arc_raw17ha35ce8*
-  .text*._ZN12futures_task5waker19wake_by_ref_arc_raw17h3204cf*
-  .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17h5a2a41*
-  .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17hb4b09c*
+  .text*._ZN12futures_task5waker12drop_arc_raw17h512088*
+  .text*._ZN12futures_task5waker13clone_arc_raw17h169bab*
+  .text*._ZN12futures_task5waker13clone_arc_raw17h8a48b4*
+  .text*._ZN12futures_task5waker19wake_by_ref_arc_raw17h72c3b5*
+  .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17h10d370*
+  .text*._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17h743410*
   .text*._ZN12futures_util6future6future6shared17Shared$LT$Fut$GT$3new17h*
-  .text*._ZN12jsonc_parser5serde104_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$mut$u20$jsonc_parser..parser..JsoncParser$GT$15deserialize_any17h2ae38b*
+  .text*._ZN12jsonc_parser5serde104_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$mut$u20$jsonc_parser..parser..JsoncParser$GT$15deserialize_any17h62bca0*
   .text*._ZN12jsonc_parser6parser11JsoncParser10object_key17h*
   .text*._ZN12jsonc_parser6parser11JsoncParser15enter_container17h*
   .text*._ZN12jsonc_parser6parser11JsoncParser17scan_object_colon17h*
@@ -526,8 +526,8 @@ SECTIONS {
   .text*._ZN12jsonc_parser7scanner7Scanner4scan17h*
   .text*._ZN12process_wrap5tokio4core11CommandWrap4wrap17h*
   .text*._ZN12process_wrap5tokio4core11CommandWrap5spawn17h*
-  .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17h25c623*
-  .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17h9161cb*
+  .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17h0347b5*
+  .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17hbf5eb0*
   .text*._ZN12process_wrap5tokio4core14CommandWrapper10wrap_child17h*
   .text*._ZN12thread_local20ThreadLocal$LT$T$GT$3get17h*
   .text*._ZN12tracing_core10dispatcher18set_global_default17h*
@@ -538,8 +538,10 @@ SECTIONS {
   .text*._ZN12tracing_core8callsite17register_dispatch17h*
   .text*._ZN12tracing_core8callsite25rebuild_callsite_interest17h*
   .text*._ZN134_$LT$hyper..proto..h1..dispatch..Server$LT$S$C$hyper..body..incoming..Incoming$GT$$u20$as$u20$hyper..proto..h1..dispatch..Dispatch$GT$8recv_msg17h*
-  .text*._ZN135_$LT$clap_builder..builder..value_parser..EnumValueParser$LT$E$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h3c9db3*
-  .text*._ZN13acpd_adapters4pool7on_pool28_$u7b$$u7b$closure$u7d$$u7d$17h6abd93*
+  .text*._ZN135_$LT$clap_builder..builder..value_parser..EnumValueParser$LT$E$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h4439a3*
+  .text*._ZN13acpd_adapters4pool3run28_$u7b$$u7b$closure$u7d$$u7d$17h123b55*
+  .text*._ZN13acpd_adapters4pool3run28_$u7b$$u7b$closure$u7d$$u7d$17h6fd4f1*
+  .text*._ZN13acpd_adapters4pool7on_pool28_$u7b$$u7b$closure$u7d$$u7d$17h6de01a*
   .text*._ZN13acpd_adapters4sync4lock17h*
   .text*._ZN13acpd_adapters6driven2fs10repository11outer_files17h*
   .text*._ZN13acpd_adapters6driven2fs10repository6top_of17h*
@@ -558,7 +560,7 @@ SECTIONS {
   .text*._ZN13acpd_adapters6driven5child10invocation10Invocation6locate17h*
   .text*._ZN13acpd_adapters6driven5child10invocation10Invocation8variable17h*
   .text*._ZN13acpd_adapters6driven5child10supervisor10Supervisor19exited_after_output28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN13acpd_adapters6driven5child10supervisor10Supervisor6exited28_$u7b$$u7b$closure$u7d$$u7d$17h8a2b04*
+  .text*._ZN13acpd_adapters6driven5child10supervisor10Supervisor6exited28_$u7b$$u7b$closure$u7d$$u7d$17ha46c91*
   .text*._ZN13acpd_adapters6driven5child5lines10message_in17h*
   .text*._ZN13acpd_adapters6driven5child5lines5Lines4take28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven5child5lines5Lines5parse17h*
@@ -602,21 +604,21 @@ SECTIONS {
   .text*._ZN13acpd_adapters6driven6sqlite7journal106_$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$8sessions28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite7listing3all17h*
   .text*._ZN13acpd_adapters6driven6sqlite7reserve7Reserve4fill17h*
-  .text*._ZN13acpd_adapters6driven6sqlite8database7json_at17h307cfa*
-  .text*._ZN13acpd_adapters6driven6sqlite8database7json_at17hba6f72*
+  .text*._ZN13acpd_adapters6driven6sqlite8database7json_at17h654c69*
+  .text*._ZN13acpd_adapters6driven6sqlite8database7json_at17hf0b6dc*
   .text*._ZN13acpd_adapters6driven6sqlite8database8Database10checkpoint17h*
   .text*._ZN13acpd_adapters6driven6sqlite8database8Database11note_logged17h*
   .text*._ZN13acpd_adapters6driven6sqlite8database8Database16require_in_place17h*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h2dcda1*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h3d12ad*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h716692*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h84d48a*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h968987*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h98b735*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hca889c*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hcf7b72*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hd4b445*
-  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17he078e7*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h211fac*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h8b1aad*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h9563bd*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17ha000fa*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17ha46135*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hc3dc53*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hda0eb6*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hdca1a3*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hea3394*
+  .text*._ZN13acpd_adapters6driven6sqlite8database8Database5query28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hfa7366*
   .text*._ZN13acpd_adapters6driven6sqlite8deletion11next_doomed17h*
   .text*._ZN13acpd_adapters6driven6sqlite8sessions11save_record17h*
   .text*._ZN13acpd_adapters6driven6sqlite8sessions6append17h*
@@ -649,31 +651,32 @@ SECTIONS {
   .text*._ZN13acpd_adapters7driving3api4call7Visitor11choose_host28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving3api4call7Visitor3new17h*
   .text*._ZN13acpd_adapters7driving3api5input19Halves$LT$A$C$B$GT$5parse17h*
-  .text*._ZN13acpd_adapters7driving3api5input5Input10parameters17h5cb522*
-  .text*._ZN13acpd_adapters7driving3api5input5Input10parameters17hf698f1*
+  .text*._ZN13acpd_adapters7driving3api5input5Input10parameters17hcec7a2*
+  .text*._ZN13acpd_adapters7driving3api5input5Input10parameters17hef7b28*
   .text*._ZN13acpd_adapters7driving3api5input5Input6in_url17h*
-  .text*._ZN13acpd_adapters7driving3api5input9from_json17h69043f*
+  .text*._ZN13acpd_adapters7driving3api5input9from_json17h16f20d*
   .text*._ZN13acpd_adapters7driving3api5input9object_in17h*
   .text*._ZN13acpd_adapters7driving3api6source6Source9subscribe28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving3api7catalog5Entry3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters7driving3api7catalog5Entry5admit17h*
-  .text*._ZN13acpd_adapters7driving3api7catalog5Entry8site_for28_$u7b$$u7b$closure$u7d$$u7d$17h63c313*
+  .text*._ZN13acpd_adapters7driving3api7catalog5Entry8site_for28_$u7b$$u7b$closure$u7d$$u7d$17h3857de*
   .text*._ZN13acpd_adapters7driving3api7catalog7Catalog3add17h*
   .text*._ZN13acpd_adapters7driving3api7catalog7Catalog6on_hub17h*
-  .text*._ZN13acpd_adapters7driving3api7catalog7perform28_$u7b$$u7b$closure$u7d$$u7d$17h1bab93*
-  .text*._ZN13acpd_adapters7driving3api7catalog7perform28_$u7b$$u7b$closure$u7d$$u7d$17hf6ced8*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17h2fc196*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17h5a1209*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17h60342c*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17hc086df*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17hd6d6f1*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17hfd1d59*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h0fde53*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h31bad9*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h8d3e3f*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h9bbc22*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17ha90b10*
-  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17hd9b816*
+  .text*._ZN13acpd_adapters7driving3api7catalog7perform28_$u7b$$u7b$closure$u7d$$u7d$17h108f67*
+  .text*._ZN13acpd_adapters7driving3api7catalog7perform28_$u7b$$u7b$closure$u7d$$u7d$17hfcda70*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17h03ca31*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17h4682b5*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17h5313a2*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17hb8ae82*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17hc6a1e4*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$17hce0f99*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h012e8b*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h01c1f3*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h09e5bf*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h6eba60*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17ha437bf*
+  .text*._ZN13acpd_adapters7driving3api7catalog9preparing28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17he057f7*
+  .text*._ZN13acpd_adapters7driving3api8services14DaemonServices3new17h*
   .text*._ZN13acpd_adapters7driving3api9operation9Operation14qualified_path17h*
   .text*._ZN13acpd_adapters7driving4http6guards3has17h*
   .text*._ZN13acpd_adapters7driving4http6router13acp_workspace17h*
@@ -690,7 +693,7 @@ SECTIONS {
   .text*._ZN13acpd_adapters7driving4wire5reply4json17h*
   .text*._ZN13acpd_adapters7driving4wire5reply7content17h*
   .text*._ZN13acpd_adapters7driving4wire5reply9with_type17h*
-  .text*._ZN13acpd_adapters7driving4wire6places5Place7vacated28_$u7b$$u7b$closure$u7d$$u7d$17hb732ca*
+  .text*._ZN13acpd_adapters7driving4wire6places5Place7vacated28_$u7b$$u7b$closure$u7d$$u7d$17h8bc64f*
   .text*._ZN13acpd_adapters7driving4wire6places5Place9begin_use17h*
   .text*._ZN13acpd_adapters7driving4wire6places6Places4take17h*
   .text*._ZN13acpd_adapters7driving4wire9client_id17h*
@@ -699,10 +702,10 @@ SECTIONS {
   .text*._ZN13acpd_adapters7jsonrpc7Message5parse17h*
   .text*._ZN13acpd_adapters7jsonrpc7present17h*
   .text*._ZN13acpd_adapters8platform6system9processes17h*
-  .text*._ZN140_$LT$clap_builder..builder..value_parser..RangedI64ValueParser$LT$T$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h8ceb63*
+  .text*._ZN140_$LT$clap_builder..builder..value_parser..RangedI64ValueParser$LT$T$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17haa5961*
   .text*._ZN140_$LT$clap_builder..builder..value_parser..RangedU64ValueParser$LT$T$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
-  .text*._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17hb263d7*
-  .text*._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17hcdf880*
+  .text*._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17h44d8d6*
+  .text*._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17hf63946*
   .text*._ZN14cap_primitives2fs8manually4open7Context3new17h*
   .text*._ZN14cap_primitives2fs8manually4open7Context6normal17h*
   .text*._ZN14cap_primitives6rustix2fs12metadata_ext23system_time_from_rustix17h*
@@ -718,7 +721,7 @@ SECTIONS {
   .text*._ZN166_$LT$tracing_subscriber..fmt..format..Format$LT$tracing_subscriber..fmt..format..Full$C$T$GT$$u20$as$u20$tracing_subscriber..fmt..format..FormatEvent$LT$S$C$N$GT$$GT$12format_event17h*
   .text*._ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_encoding..PercentDecode$GT$$u20$for$u20$alloc..borrow..Cow$LT$$u5b$u8$u5d$$GT$$GT$4from17h*
   .text*._ZN16percent_encoding13PercentDecode17decode_utf8_lossy17h*
-  .text*._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17h58824e*
+  .text*._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializer$GT$..collect_str..Adapter$LT$W$C$F$GT$$u20$as$u20$core..fmt..Write$GT$9write_str17ha79098*
   .text*._ZN177_$LT$acpd_ports..tokens.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$acpd_ports..tokens..Role$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
   .text*._ZN17content_inspector7inspect17h*
   .text*._ZN17prometheus_client7metrics9histogram15observe_classic17h*
@@ -728,22 +731,31 @@ SECTIONS {
   .text*._ZN18tracing_subscriber6filter7targets7Targets11with_target17h*
   .text*._ZN18tracing_subscriber6filter9directive74DirectiveSet$LT$tracing_subscriber..filter..directive..StaticDirective$GT$7enabled17h*
   .text*._ZN18tracing_subscriber8registry17h*
-  .text*._ZN19serde_path_to_error2de94_$LT$impl$u20$serde_core..de..Visitor$u20$for$u20$serde_path_to_error..wrap..Wrap$LT$X$GT$$GT$18visit_borrowed_str17hd98db8*
+  .text*._ZN19serde_path_to_error2de94_$LT$impl$u20$serde_core..de..Visitor$u20$for$u20$serde_path_to_error..wrap..Wrap$LT$X$GT$$GT$18visit_borrowed_str17h1fa6fd*
   .text*._ZN203_$LT$http..response..Response$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$GT$$u20$as$u20$acpd_adapters..driving..wire..reply..WithHeader$GT$11with_header17h*
   .text*._ZN20signal_hook_registry7handler17h*
   .text*._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$6insert17h*
   .text*._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$7get_mut17h*
   .text*._ZN20signal_hook_registry8register28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h053baa*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h220905*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h2e4e9e*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h3bf348*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h438817*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h48c6e1*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17hb3d7f1*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17hd5c716*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17he3a3bd*
-  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17hf48a2d*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h056547*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h0e1274*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h24c63a*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h2aa991*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h3eb219*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h3fc164*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h4353a2*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h576b03*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h60c8f8*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h8e5236*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h959910*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h9ca851*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17ha71c14*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17ha72a14*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17haa371c*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17hc2fc5f*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17hd1bf8b*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17hdec569*
+  .text*._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17he11cbc*
   .text*._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
   .text*._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
   .text*._ZN3mio3sys4unix3net10new_socket17h*
@@ -751,87 +763,85 @@ SECTIONS {
   .text*._ZN3mio3sys4unix8selector8Selector10deregister17h*
   .text*._ZN3mio3sys4unix8selector8Selector8register17h*
   .text*._ZN3mio5event6events6Events13with_capacity17h*
-  .text*._ZN3std11collections4hash3map28HashMap$LT$K$C$V$C$S$C$A$GT$3get17h76b8e3*
+  .text*._ZN3std11collections4hash3map28HashMap$LT$K$C$V$C$S$C$A$GT$3get17h60ccf5*
   .text*._ZN3std2fs11OpenOptions4open17h*
   .text*._ZN3std2fs11remove_file17h*
-  .text*._ZN3std2io19default_read_to_end16small_probe_read17h3e6291*
+  .text*._ZN3std2io19default_read_to_end16small_probe_read17h1dac1d*
   .text*._ZN3std2io19default_read_to_end17h*
-  .text*._ZN3std2io5Write9write_all17h57acfb*
-  .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h185916*
-  .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h80b854*
-  .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17hb563cc*
-  .text*._ZN3std3sys12thread_local6native4lazy7destroy17h035068*
-  .text*._ZN3std3sys12thread_local6native4lazy7destroy17h0412d4*
-  .text*._ZN3std3sys12thread_local6native4lazy7destroy17hf2ed2b*
-  .text*._ZN3std3sys12thread_local6native5eager7destroy17h4a3537*
-  .text*._ZN3std3sys12thread_local6native5eager7destroy17h5fdaad*
-  .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h49c18a*
-  .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h79e5c0*
-  .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17he9befe*
+  .text*._ZN3std2io5Write9write_all17ha9dff5*
+  .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h01317b*
+  .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h8f10b1*
+  .text*._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow17h92297b*
+  .text*._ZN3std3sys12thread_local6native4lazy7destroy17h2fc352*
+  .text*._ZN3std3sys12thread_local6native4lazy7destroy17h43e7cb*
+  .text*._ZN3std3sys12thread_local6native4lazy7destroy17hf28c29*
+  .text*._ZN3std3sys12thread_local6native5eager7destroy17h0ac955*
+  .text*._ZN3std3sys12thread_local6native5eager7destroy17h242c20*
+  .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h101605*
+  .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h59f170*
+  .text*._ZN3std3sys9backtrace28__rust_begin_short_backtrace17hd16d64*
   .text*._ZN3std4path4Path4join17h*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h0195b7*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h01f416*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h172b59*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h1ab5bb*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h1dd0b1*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h229861*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h380bf4*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h5d5a6b*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h5f31a6*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h69c1cf*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h7580d6*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h86c07b*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h8c3aa4*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h8c40b3*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h96a647*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17ha4a546*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17ha941f5*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hb017b5*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17he6ea2d*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hed1e1d*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hf09048*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hf48833*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hf7faae*
-  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hf93402*
-  .text*._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h47e11c*
-  .text*._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h0bd378*
-  .text*._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17hce9125*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h16590b*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h2e3ccd*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h2f7aa9*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h347bb3*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h35c26d*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h3edb8e*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h41b653*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h4514ae*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h48c13b*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h674a7a*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h6f27de*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h777e01*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h9adbdf*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hb74bd0*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hb920f4*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hbc7360*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hc1a0c4*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hc62061*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hd154bc*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hdc8340*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17he253d3*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17he688ca*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hfbfede*
-  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hffed17*
-  .text*._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h02e8f1*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h02397c*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h0408e9*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h08839f*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h0c1f66*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h17c29a*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h1fd012*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h2e0d1e*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h56fc8f*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h58559b*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h719212*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h8f58bc*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h90980e*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h980545*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h9a7473*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h9f0ec0*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17habc709*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hb0a864*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hb61203*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hb6ec43*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hc1e066*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hd764b1*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17he140b9*
+  .text*._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17hfa0217*
+  .text*._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h192b18*
+  .text*._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h047560*
+  .text*._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17hb6f77c*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h01f834*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h05bf48*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h10280a*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h3153ca*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h3796c5*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h56580a*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h58a44e*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h5dd59e*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h644bc2*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h6b6055*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h6ffa0c*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h76d44f*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h7d8942*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h831be2*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h83d0ad*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h91e9a3*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hc7eb73*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hcc86fc*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hdf4ed5*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17heb7edd*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hefae4e*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hf30e0a*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hf82a94*
+  .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17hff08b0*
   .text*._ZN3std6thread9lifecycle18JoinInner$LT$T$GT$4join17h*
-  .text*._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h8d4d23*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h091aca*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h093bc7*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h1f9a10*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h3c0210*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h61f036*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17hc37b91*
-  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17hdaef28*
-  .text*._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h4ac8c2*
-  .text*._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h0d5c3a*
+  .text*._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h167236*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h04a680*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h050856*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h0ab3e7*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h0f2d8d*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h10d5ab*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h4a0baa*
+  .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h724aa5*
+  .text*._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h3adc20*
+  .text*._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h1d23c5*
   .text*._ZN4acpd3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd4main17h*
   .text*._ZN4acpd5serve15existing_folder17h*
@@ -857,7 +867,7 @@ SECTIONS {
   .text*._ZN4acpd5serve7process11stop_signal17h*
   .text*._ZN4acpd5serve7process11stop_signal28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd5serve7process17allow_descriptors17h*
-  .text*._ZN4acpd5serve7process7prepare17ha50a78*
+  .text*._ZN4acpd5serve7process7prepare17h49b20b*
   .text*._ZN4acpd5serve7process9start_log17h*
   .text*._ZN4acpd5serve8assembly5Parts5start28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd5serve8assembly6listen28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -874,66 +884,75 @@ SECTIONS {
   .text*._ZN4acpd5token10token_from17h*
   .text*._ZN4acpd6Daemon9run_until28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN4acpd7runtime17h*
-  .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h5a3a65*
-  .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h5f9566*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h24fa96*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h830c53*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h869485*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h8db0fc*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h8f96ea*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h981598*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h98f19d*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17ha71e97*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hd1b8f1*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hdaa43e*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hdae9ce*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17he06ffe*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hec17c6*
-  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hffac40*
-  .text*._ZN4core3ops8function6FnOnce9call_once17h3d8701*
-  .text*._ZN4core3ops8function6FnOnce9call_once17h460e9d*
-  .text*._ZN4core3ops8function6FnOnce9call_once17h6ab28a*
-  .text*._ZN4core3ops8function6FnOnce9call_once17he33afc*
+  .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h424562*
+  .text*._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17hcd6571*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h166f3b*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h1b65fe*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h2e38fb*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h326c36*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h3bf350*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h4f284d*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h5889eb*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h61c14b*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h70f3aa*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h771aaf*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h7d3783*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h847160*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h870728*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h8c74aa*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h905ba0*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17ha9c1b5*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hab1754*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hb618e8*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hc4b8c4*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hc9b923*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hcb21f3*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hd1bcc7*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hd26753*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hdeb7de*
+  .text*._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hf8a0c8*
+  .text*._ZN4core3ops8function6FnOnce9call_once17h25d188*
+  .text*._ZN4core3ops8function6FnOnce9call_once17h522a61*
+  .text*._ZN4core3ops8function6FnOnce9call_once17h90f367*
   .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..live..$u7b$$u7b$closure$u7d$$u7d$$GT$17h721f78*
-  .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h487094*
-  .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h87a969*
-  .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17hf29fbb*
+  .text*._ZN4core3ptr100drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..live..$u7b$$u7b$closure$u7d$$u7d$$GT$17h8689cc*
+  .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h478067*
+  .text*._ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..ClientId$C$u32$GT$$GT$17h8cd157*
   .text*._ZN4core3ptr1013drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_ports..journal..StoredSession$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..session..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr101drop_in_place$LT$$u5b$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$u5d$$GT$17h8e7854*
-  .text*._ZN4core3ptr101drop_in_place$LT$$u5b$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$u5d$$GT$17hfeda36*
+  .text*._ZN4core3ptr101drop_in_place$LT$$u5b$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$u5d$$GT$17ha587cb*
+  .text*._ZN4core3ptr101drop_in_place$LT$$u5b$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$u5d$$GT$17hf15c42*
   .text*._ZN4core3ptr101drop_in_place$LT$acpd_adapters..driving..http..router..Router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr101drop_in_place$LT$acpd_adapters..driving..http..router..Router..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr101drop_in_place$LT$acpd_core..daemon..registry..Registry..ship_the_end..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf6aee8*
-  .text*._ZN4core3ptr101drop_in_place$LT$acpd_core..session..driver..Driver..accept_arrivals..$u7b$$u7b$closure$u7d$$u7d$$GT$17h50789d*
+  .text*._ZN4core3ptr101drop_in_place$LT$acpd_core..daemon..registry..Registry..ship_the_end..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf160ab*
+  .text*._ZN4core3ptr101drop_in_place$LT$acpd_core..session..driver..Driver..accept_arrivals..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0eab3b*
   .text*._ZN4core3ptr101drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$hyper_util..client..legacy..connect..ExtraInner$GT$$GT$17h*
-  .text*._ZN4core3ptr101drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..keeper..launching..KeepingLauncher$GT$$GT$17hd28577*
-  .text*._ZN4core3ptr101drop_in_place$LT$core..option..Option$LT$acpd_core..session..agent..update_group..UpdateGroup$GT$$GT$17h249220*
+  .text*._ZN4core3ptr101drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..keeper..launching..KeepingLauncher$GT$$GT$17hc4d4dc*
+  .text*._ZN4core3ptr101drop_in_place$LT$core..option..Option$LT$acpd_core..session..agent..update_group..UpdateGroup$GT$$GT$17h946704*
   .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..http..router..Router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$$GT$17h32b44a*
+  .text*._ZN4core3ptr102drop_in_place$LT$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$$GT$17hacc8ac*
   .text*._ZN4core3ptr102drop_in_place$LT$acpd_core..session..followers..following..Inner..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr102drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..signal..Notice$GT$$GT$17h9bb756*
+  .text*._ZN4core3ptr102drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..signal..Notice$GT$$GT$17h3b6d39*
   .text*._ZN4core3ptr103drop_in_place$LT$$u5b$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$17h*
-  .text*._ZN4core3ptr103drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..run_here..$u7b$$u7b$closure$u7d$$u7d$$GT$17h75ea2d*
-  .text*._ZN4core3ptr103drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..site_for..$u7b$$u7b$closure$u7d$$u7d$$GT$17h72d1a1*
-  .text*._ZN4core3ptr103drop_in_place$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17hde6460*
-  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17h1b7b4e*
-  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$GT$17hd672ae*
-  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$GT$17he0ef09*
+  .text*._ZN4core3ptr103drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..run_here..$u7b$$u7b$closure$u7d$$u7d$$GT$17h370601*
+  .text*._ZN4core3ptr103drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..site_for..$u7b$$u7b$closure$u7d$$u7d$$GT$17h41e9e2*
+  .text*._ZN4core3ptr103drop_in_place$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3b47d2*
+  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17hd3ce27*
+  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$GT$17h5760e6*
+  .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$GT$17hd6722f*
   .text*._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17h*
-  .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3ae96c*
+  .text*._ZN4core3ptr103drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc76d63*
   .text*._ZN4core3ptr104drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr104drop_in_place$LT$acpd_adapters..driving..http..server..Listener..accept..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..fold..item..Item$GT$$GT$17hb29883*
+  .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..fold..item..Item$GT$$GT$17h07278d*
   .text*._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_adapters..driving..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..following..Inner..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h2c4db5*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..following..Inner..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$17h014b28*
   .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..notices..Notifier..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0f7fe0*
-  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..notices..Notifier..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5efdad*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..notices..Notifier..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h26e603*
+  .text*._ZN4core3ptr105drop_in_place$LT$acpd_core..session..followers..notices..Notifier..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5cb25b*
   .text*._ZN4core3ptr105drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_adapters..driven..keeper..folder..Folder$GT$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$core..result..Result$LT$acpd_adapters..jsonrpc..Frame$C$serde_json..error..Error$GT$$GT$17h*
   .text*._ZN4core3ptr105drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$thread_local..thread_id..ThreadIdManager$GT$$GT$17h*
@@ -941,120 +960,120 @@ SECTIONS {
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_adapters..driving..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$acpd_core..session..agent..connection..Agent..initialize..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..time..Timestamp$C$acpd_ports..usage..Usage$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h4fd4c0*
+  .text*._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h46c609*
   .text*._ZN4core3ptr106drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$acpd_core..session..agent..tables..Tables$GT$$GT$17h*
-  .text*._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Received$GT$$GT$17h409d91*
+  .text*._ZN4core3ptr106drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Received$GT$$GT$17h4b18df*
   .text*._ZN4core3ptr107drop_in_place$LT$$LP$acpd_ports..ids..AgentSessionId$C$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$RP$$GT$17h*
   .text*._ZN4core3ptr107drop_in_place$LT$acpd_adapters..driving..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr107drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$u64$C$acpd_core..session..feed..Reader$GT$$GT$17h6d9c37*
+  .text*._ZN4core3ptr107drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$u64$C$acpd_core..session..feed..Reader$GT$$GT$17hbf7a09*
   .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr108drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_adapters..driven..fs..repository..OuterFile$GT$$GT$17h*
-  .text*._ZN4core3ptr108drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_core..session..agent..tables..Received$GT$$GT$17h546467*
+  .text*._ZN4core3ptr108drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_core..session..agent..tables..Received$GT$$GT$17h33dbb3*
   .text*._ZN4core3ptr109drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$schemars..generate..GenTransform$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h*
   .text*._ZN4core3ptr109drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_adapters..driven..child..supervisor..Stop$GT$$GT$17h*
-  .text*._ZN4core3ptr110drop_in_place$LT$$u5b$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$u5d$$GT$17h21a797*
-  .text*._ZN4core3ptr110drop_in_place$LT$$u5b$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$u5d$$GT$17hf6370e*
-  .text*._ZN4core3ptr110drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$17h96f30d*
+  .text*._ZN4core3ptr110drop_in_place$LT$$u5b$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$u5d$$GT$17h62e1c3*
+  .text*._ZN4core3ptr110drop_in_place$LT$$u5b$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$u5d$$GT$17hb80916*
+  .text*._ZN4core3ptr110drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$17hddcf4a*
   .text*._ZN4core3ptr110drop_in_place$LT$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr111drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..capabilities..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17h44471c*
-  .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17h74bcc7*
-  .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17he11db0*
+  .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17h0c4d21*
+  .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17hc67da0*
+  .text*._ZN4core3ptr111drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$acpd_core..session..machine..prompt..Prompt$GT$$GT$17hed57ff*
   .text*._ZN4core3ptr111drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$acpd_adapters..driven..child..supervisor..Stop$GT$$GT$17h*
-  .text*._ZN4core3ptr112drop_in_place$LT$acpd_core..settings..load$LT$acpd_core..settings..Settings$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h28c405*
-  .text*._ZN4core3ptr112drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..session..machine..prompt..Content$GT$$GT$$GT$17hf5a422*
-  .text*._ZN4core3ptr113drop_in_place$LT$acpd_core..trust..$LT$impl$u20$acpd_core..gate..Trust$GT$..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h998274*
-  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$acpd_ports..following..NoticeReceiver$GT$$GT$$GT$17h35ae6c*
-  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$acpd_ports..following..NoticeReceiver$GT$$GT$$GT$17hf2dae3*
+  .text*._ZN4core3ptr112drop_in_place$LT$acpd_core..settings..load$LT$acpd_core..settings..Settings$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb09e3c*
+  .text*._ZN4core3ptr112drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..session..machine..prompt..Content$GT$$GT$$GT$17ha233e5*
+  .text*._ZN4core3ptr113drop_in_place$LT$acpd_core..trust..$LT$impl$u20$acpd_core..gate..Trust$GT$..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h2fccc5*
+  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$acpd_ports..following..NoticeReceiver$GT$$GT$$GT$17h07f294*
+  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$dyn$u20$acpd_ports..following..NoticeReceiver$GT$$GT$$GT$17hbef93e*
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..ExtraValue$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h1bea26*
+  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..ExtraValue$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h39b0f2*
   .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h65d808*
+  .text*._ZN4core3ptr113drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17hf36dca*
   .text*._ZN4core3ptr113drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd..serve..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr114drop_in_place$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr114drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$17h*
   .text*._ZN4core3ptr114drop_in_place$LT$hyper_util..server..conn..auto..Builder$LT$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$17h*
-  .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..PromptId$C$alloc..string..String$GT$$GT$17h14c758*
-  .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17hf78d3c*
+  .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..PromptId$C$alloc..string..String$GT$$GT$17h62e83b*
+  .text*._ZN4core3ptr114drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17ha2ef68*
   .text*._ZN4core3ptr1156drop_in_place$LT$http_body_util..stream..StreamBody$LT$futures_util..stream..stream..map..Map$LT$futures_util..stream..stream..take_until..TakeUntil$LT$futures_util..stream..stream..chain..Chain$LT$futures_util..stream..iter..Iter$LT$core..array..iter..IntoIter$LT$bytes..bytes..Bytes$C$1_usize$GT$$GT$$C$futures_util..stream..poll_fn..PollFn$LT$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..subscription..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..subscription..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr115drop_in_place$LT$acpd_adapters..driving..api..operations..Kinded$LT$acpd_core..workspace..files..FileWindow$GT$$GT$17h*
-  .text*._ZN4core3ptr116drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$u64$C$acpd_core..session..signal..Signal$RP$$GT$$GT$17h994aa3*
-  .text*._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$GT$$GT$17h3eb280*
-  .text*._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$GT$$GT$17h9146df*
+  .text*._ZN4core3ptr116drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$u64$C$acpd_core..session..signal..Signal$RP$$GT$$GT$17hbf4320*
+  .text*._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$GT$$GT$17h3fea00*
+  .text*._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..audit..AuditRecord$C$acpd_ports..audit..AuditDetails$RP$$GT$$GT$17hdb9ea7*
   .text*._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..session..followers..couriers..Courier$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr117drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc23265*
-  .text*._ZN4core3ptr117drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h104dc5*
+  .text*._ZN4core3ptr117drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h869801*
+  .text*._ZN4core3ptr117drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$alloc..string..String$C$serde_json..value..Value$GT$$GT$17h44b4b7*
   .text*._ZN4core3ptr117drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr118drop_in_place$LT$alloc..vec..Vec$LT$matchit..tree..Node$LT$$RF$acpd_adapters..driving..api..catalog..Entry$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$std..fs..DirEntry$C$std..io..error..Error$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr118drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$acpd_core..access..tokens..OpenCode$GT$$GT$$GT$17h586a3f*
-  .text*._ZN4core3ptr118drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$acpd_adapters..driven..child..outlet..Queued$GT$$GT$17hf8977d*
+  .text*._ZN4core3ptr118drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$acpd_core..access..tokens..OpenCode$GT$$GT$$GT$17h566629*
+  .text*._ZN4core3ptr118drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedSender$LT$acpd_adapters..driven..child..outlet..Queued$GT$$GT$17hfde81d*
   .text*._ZN4core3ptr119drop_in_place$LT$hyper..common..buf..BufList$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr120drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..json..RawObject$GT$$GT$17h38b5d6*
-  .text*._ZN4core3ptr120drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..json..RawObject$GT$$GT$17h5e19cb*
+  .text*._ZN4core3ptr120drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..json..RawObject$GT$$GT$17h2fc3cc*
+  .text*._ZN4core3ptr120drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..json..RawObject$GT$$GT$17h433905*
   .text*._ZN4core3ptr120drop_in_place$LT$hyper_util..client..legacy..connect..http..HttpConnecting$LT$reqwest..dns..resolve..DynResolver$GT$$GT$17h*
   .text*._ZN4core3ptr120drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$acpd_adapters..driven..child..outlet..Queued$GT$$GT$17h*
-  .text*._ZN4core3ptr121drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..usage..CostTally$GT$$GT$17h147063*
-  .text*._ZN4core3ptr121drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..usage..CostTally$GT$$GT$17h15e564*
-  .text*._ZN4core3ptr121drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$$GT$$GT$17hb88dfc*
+  .text*._ZN4core3ptr121drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..usage..CostTally$GT$$GT$17h2f9f3c*
+  .text*._ZN4core3ptr121drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$acpd_ports..usage..CostTally$GT$$GT$17h440445*
+  .text*._ZN4core3ptr121drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$$GT$$GT$17h181847*
   .text*._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$tokio..io..poll_evented..PollEvented$LT$mio..sys..unix..pipe..Sender$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$core..result..Result$LT$$LP$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h6368ce*
+  .text*._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$core..result..Result$LT$$LP$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hbb860e*
   .text*._ZN4core3ptr122drop_in_place$LT$hashbrown..raw..RawIntoIter$LT$$LP$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$17h500753*
+  .text*._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$17hcc1061*
   .text*._ZN4core3ptr123drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$alloc..vec..Vec$LT$tokio..runtime..task..abort..AbortHandle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$$LP$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr125drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$acpd_core..access..tokens..LiveToken$GT$$GT$17h7ab056*
+  .text*._ZN4core3ptr125drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$acpd_core..access..tokens..LiveToken$GT$$GT$17h36ba84*
   .text*._ZN4core3ptr126drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$bytes..bytes..Bytes$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr128drop_in_place$LT$$u5b$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$u5d$$GT$17h8a8f0f*
-  .text*._ZN4core3ptr128drop_in_place$LT$$u5b$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$u5d$$GT$17ha99a8c*
+  .text*._ZN4core3ptr128drop_in_place$LT$$u5b$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$u5d$$GT$17h4b245c*
+  .text*._ZN4core3ptr128drop_in_place$LT$$u5b$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$u5d$$GT$17he1ee1b*
   .text*._ZN4core3ptr128drop_in_place$LT$alloc..vec..Vec$LT$similar..algorithms..utils..UniqueItem$LT$similar..text..TextDiffSide$LT$str$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr128drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$alloc..string..String$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr129drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr129drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hbcc860*
-  .text*._ZN4core3ptr130drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$GT$$GT$17h6e777c*
+  .text*._ZN4core3ptr129drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h4ccab5*
+  .text*._ZN4core3ptr130drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..ids..SessionId$C$acpd_ports..record..SessionRecord$RP$$GT$$GT$17h3862dd*
   .text*._ZN4core3ptr130drop_in_place$LT$lock_api..mutex..Mutex$LT$parking_lot..raw_mutex..RawMutex$C$prometheus_client..metrics..histogram..Inner$GT$$GT$17h*
-  .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h515089*
-  .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17ha8e696*
+  .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h6da465*
+  .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h722198*
   .text*._ZN4core3ptr130drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$u64$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr131drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr131drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..RequestId$C$acpd_core..session..fold..OpenRequest$GT$$GT$17h8e466f*
-  .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..mailbox..Mail$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1626a0*
+  .text*._ZN4core3ptr131drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..RequestId$C$acpd_core..session..fold..OpenRequest$GT$$GT$17h88894a*
+  .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..mailbox..Mail$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h2f7bec*
   .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..mailbox..Mail$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
-  .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h05e848*
   .text*._ZN4core3ptr132drop_in_place$LT$$u5b$$LP$acpd_ports..ids..AgentName$C$alloc..sync..Arc$LT$dyn$u20$acpd_ports..agent..AgentLauncher$GT$$RP$$u5d$$GT$17h*
-  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0acb4e*
-  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3a05be*
+  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h10db1f*
+  .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h6bb2bd*
   .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$u64$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr133drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..tokens..StoredToken$C$acpd_ports..tokens..TokenLimits$RP$$GT$$GT$17hf77f47*
+  .text*._ZN4core3ptr133drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..tokens..StoredToken$C$acpd_ports..tokens..TokenLimits$RP$$GT$$GT$17h19d738*
   .text*._ZN4core3ptr133drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$hyper..rt..timer..Sleep$u2b$Output$u20$$u3d$$u20$$LP$$RP$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr133drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17haf8008*
+  .text*._ZN4core3ptr133drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hca1d9b*
   .text*._ZN4core3ptr133drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..watch..Sender$LT$bool$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr134drop_in_place$LT$std..collections..hash..map..HashMap$LT$i32$C$alloc..vec..Vec$LT$acpd_adapters..platform..system..Process$GT$$GT$$GT$17hf98450*
+  .text*._ZN4core3ptr134drop_in_place$LT$std..collections..hash..map..HashMap$LT$i32$C$alloc..vec..Vec$LT$acpd_adapters..platform..system..Process$GT$$GT$$GT$17hd915ba*
   .text*._ZN4core3ptr135drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr135drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..ffi..os_str..OsString$C$core..option..Option$LT$std..ffi..os_str..OsString$GT$$RP$$GT$$GT$17h81776b*
-  .text*._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$$LP$tokio..time..instant..Instant$C$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$RP$$GT$$GT$17ha18623*
-  .text*._ZN4core3ptr137drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$slab..Drain$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$$GT$17hebec8a*
-  .text*._ZN4core3ptr137drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$http..header..map..Cold$LT$http..header..value..HeaderValue$GT$$GT$$GT$$GT$17hc5148f*
-  .text*._ZN4core3ptr137drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17hc7a713*
-  .text*._ZN4core3ptr137drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h147737*
-  .text*._ZN4core3ptr139drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h4174fa*
-  .text*._ZN4core3ptr139drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..AgentSessionId$C$acpd_core..session..agent..tables..Route$GT$$GT$17h68b1c4*
+  .text*._ZN4core3ptr135drop_in_place$LT$alloc..vec..Vec$LT$$LP$std..ffi..os_str..OsString$C$core..option..Option$LT$std..ffi..os_str..OsString$GT$$RP$$GT$$GT$17ha90c94*
+  .text*._ZN4core3ptr135drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$$LP$tokio..time..instant..Instant$C$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$RP$$GT$$GT$17hfc5810*
+  .text*._ZN4core3ptr137drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$slab..Drain$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$$GT$17hf4efc0*
+  .text*._ZN4core3ptr137drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$http..header..map..Cold$LT$http..header..value..HeaderValue$GT$$GT$$GT$$GT$17h885da4*
+  .text*._ZN4core3ptr137drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h2b1f60*
+  .text*._ZN4core3ptr137drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17hadc1ea*
+  .text*._ZN4core3ptr139drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hd32eea*
+  .text*._ZN4core3ptr139drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..AgentSessionId$C$acpd_core..session..agent..tables..Route$GT$$GT$17hdb859a*
   .text*._ZN4core3ptr139drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr140drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driven..child..outlet..Outlet..new..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr141drop_in_place$LT$acpd_core..settings..load$LT$acpd_core..settings..Settings$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17ha605a0*
-  .text*._ZN4core3ptr141drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Received$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h90ea7e*
+  .text*._ZN4core3ptr141drop_in_place$LT$acpd_core..settings..load$LT$acpd_core..settings..Settings$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3a0f88*
+  .text*._ZN4core3ptr141drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..agent..tables..Received$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h07ec83*
   .text*._ZN4core3ptr141drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_core..session..agent..tables..Received$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
   .text*._ZN4core3ptr141drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr142drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr142drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..Call$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h4a5443*
-  .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17h2cc954*
-  .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17h42e921*
-  .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17hc3a611*
-  .text*._ZN4core3ptr142drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$C$2_usize$GT$$GT$17h2fbff6*
-  .text*._ZN4core3ptr142drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17hda542c*
+  .text*._ZN4core3ptr142drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..Call$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5d5c1d*
+  .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17h0a18a5*
+  .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17h77cb27*
+  .text*._ZN4core3ptr142drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$acpd_ports..ids..RequestId$C$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$$GT$17he9aedc*
+  .text*._ZN4core3ptr142drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$C$2_usize$GT$$GT$17h66c1f7*
+  .text*._ZN4core3ptr142drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h2979d9*
   .text*._ZN4core3ptr142drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..driven..child..stderr..StderrTail..ended..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr143drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..close..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr143drop_in_place$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1062,57 +1081,57 @@ SECTIONS {
   .text*._ZN4core3ptr143drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..followers..following..Inner..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr144drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$alloc..vec..Vec$LT$clap_builder..util..id..Id$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr144drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$acpd_adapters..driven..child..outlet..Queued$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
-  .text*._ZN4core3ptr144drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17hb6bab4*
+  .text*._ZN4core3ptr144drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17hdedf5b*
   .text*._ZN4core3ptr145drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr145drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..iter..traits..iterator..Iterator$u2b$Item$u20$$u3d$$u20$jsonc_parser..cst..CstComment$GT$$GT$17h*
   .text*._ZN4core3ptr146drop_in_place$LT$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr146drop_in_place$LT$$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$..stat..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr146drop_in_place$LT$$LT$acpd_core..hub..journal..CopyJournal$u20$as$u20$acpd_ports..journal..EventJournal$GT$..stash..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr146drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..ReadCall$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h06483d*
-  .text*._ZN4core3ptr147drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$GT$$GT$17h2581f1*
-  .text*._ZN4core3ptr147drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$GT$$GT$17h8e8992*
+  .text*._ZN4core3ptr146drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..ReadCall$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17ha58ccb*
+  .text*._ZN4core3ptr147drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$GT$$GT$17h1df5d9*
+  .text*._ZN4core3ptr147drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$acpd_ports..ids..RequestId$C$acpd_core..session..machine..vote..Outcome$RP$$GT$$GT$17h5ac95d*
   .text*._ZN4core3ptr147drop_in_place$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr147drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr147drop_in_place$LT$tokio..time..timeout..Timeout$LT$acpd_adapters..driven..child..supervisor..Supervisor..exited..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr148drop_in_place$LT$$LP$acpd_core..session..followers..following..Inner..until_due..$u7b$$u7b$closure$u7d$$u7d$$C$tokio..sync..notify..Notified$RP$$GT$17h*
-  .text*._ZN4core3ptr148drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..DaemonCall$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hccd3f1*
+  .text*._ZN4core3ptr148drop_in_place$LT$acpd_adapters..driving..api..catalog..perform$LT$acpd_adapters..driving..api..call..DaemonCall$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h6dc2e9*
   .text*._ZN4core3ptr149drop_in_place$LT$$LT$acpd_adapters..driven..child..Channel$u20$as$u20$acpd_ports..agent..ChildChannel$GT$..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr149drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..rest_idle_ones..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h6805d2*
+  .text*._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$C$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h42fd55*
   .text*._ZN4core3ptr150drop_in_place$LT$$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$..next..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr150drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..followers..following..Inner..pass..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr150drop_in_place$LT$core..result..Result$LT$$LP$mio..net..tcp..stream..TcpStream$C$core..net..socket_addr..SocketAddr$RP$$C$std..io..error..Error$GT$$GT$17h*
-  .text*._ZN4core3ptr150drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hf2a65b*
+  .text*._ZN4core3ptr150drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h7b6cb5*
   .text*._ZN4core3ptr150drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr153drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
-  .text*._ZN4core3ptr153drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h86dc02*
+  .text*._ZN4core3ptr153drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5f9976*
   .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr155drop_in_place$LT$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..adopt..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr156drop_in_place$LT$$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr157drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..settle..$u7b$$u7b$closure$u7d$$u7d$$GT$17h546b02*
+  .text*._ZN4core3ptr157drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..settle..$u7b$$u7b$closure$u7d$$u7d$$GT$17h85ba10*
   .text*._ZN4core3ptr157drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr158drop_in_place$LT$$LT$acpd_adapters..driven..child..ConfiguredLauncher$u20$as$u20$acpd_ports..agent..AgentLauncher$GT$..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_afresh..$u7b$$u7b$closure$u7d$$u7d$$GT$17h6c1d83*
-  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17hae022f*
-  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc33f38*
-  .text*._ZN4core3ptr158drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h3e6bb9*
+  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..agent..opening..$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$..open_afresh..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb1276b*
+  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1396d6*
+  .text*._ZN4core3ptr158drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb3e27e*
+  .text*._ZN4core3ptr158drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h165de7*
   .text*._ZN4core3ptr158drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr159drop_in_place$LT$acpd_core..session..bridge..creating..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..is_taken..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr159drop_in_place$LT$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$$GT$17h49944a*
+  .text*._ZN4core3ptr159drop_in_place$LT$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$$GT$17hdf47b4*
   .text*._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..flatten..Flatten$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr159drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_adapters..driven..keeper..taking_up..Keepers..take_up_one..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr160drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..read_live..$u7b$$u7b$closure$u7d$$u7d$$GT$17h33476d*
+  .text*._ZN4core3ptr160drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..read_live..$u7b$$u7b$closure$u7d$$u7d$$GT$17h844afa*
   .text*._ZN4core3ptr160drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..bridge..creating..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create_new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..driver..guarding..$LT$impl$u20$acpd_core..session..driver..Driver$GT$..close_forsaken_guard..$u7b$$u7b$closure$u7d$$u7d$$GT$17he2b80a*
-  .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h5c9bf4*
-  .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17hc0ad6b*
+  .text*._ZN4core3ptr161drop_in_place$LT$acpd_core..session..driver..guarding..$LT$impl$u20$acpd_core..session..driver..Driver$GT$..close_forsaken_guard..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc68fc9*
+  .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h63e48c*
+  .text*._ZN4core3ptr161drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..changes..ChangeError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17hea3b95*
   .text*._ZN4core3ptr162drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..rest..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr162drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..creating..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..create_with..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h552c5f*
-  .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17hcfc622*
+  .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3990cc*
+  .text*._ZN4core3ptr162drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h874e0e*
   .text*._ZN4core3ptr162drop_in_place$LT$core..option..Option$LT$$LP$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$C$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr164drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..cursor..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr164drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
@@ -1123,14 +1142,14 @@ SECTIONS {
   .text*._ZN4core3ptr167drop_in_place$LT$$LT$acpd_adapters..driven..following..notices..SqliteNotices$u20$as$u20$acpd_ports..following..NoticeQueue$GT$..enrol..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr167drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_core..session..shared..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr168drop_in_place$LT$$u5b$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$u5d$$GT$17h*
-  .text*._ZN4core3ptr168drop_in_place$LT$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..finish_deletions..$u7b$$u7b$closure$u7d$$u7d$$GT$17h48a2da*
+  .text*._ZN4core3ptr168drop_in_place$LT$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..finish_deletions..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf27cf4*
   .text*._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr169drop_in_place$LT$$LT$acpd_core..daemon..registry..Registry$u20$as$u20$acpd_core..session..neighbours..SessionDirectory$GT$..is_elsewhere..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr171drop_in_place$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr171drop_in_place$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..keep_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr172drop_in_place$LT$$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$u20$as$u20$acpd_ports..checkpoints..CheckpointStore$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr172drop_in_place$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h00e151*
-  .text*._ZN4core3ptr172drop_in_place$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h350c5f*
+  .text*._ZN4core3ptr172drop_in_place$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h39c40e*
+  .text*._ZN4core3ptr172drop_in_place$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h466e29*
   .text*._ZN4core3ptr172drop_in_place$LT$tokio..sync..mutex..Mutex$LT$core..option..Option$LT$rusqlite..Connection$GT$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr173drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
   .text*._ZN4core3ptr173drop_in_place$LT$tokio..util..sharded_list..ShardGuard$LT$tokio..runtime..task..Task$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
@@ -1141,123 +1160,113 @@ SECTIONS {
   .text*._ZN4core3ptr178drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr179drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr179drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr180drop_in_place$LT$$LP$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_core..session..agent..vigil..end_if_idle..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h168735*
+  .text*._ZN4core3ptr180drop_in_place$LT$$LP$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_core..session..agent..vigil..end_if_idle..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17hfd2504*
   .text*._ZN4core3ptr180drop_in_place$LT$indexmap..map..IndexMap$LT$core..any..TypeId$C$core..option..Option$LT$alloc..boxed..Box$LT$dyn$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr180drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr181drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h8710ad*
+  .text*._ZN4core3ptr181drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$acpd_ports..json..RawJson$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h90c501*
   .text*._ZN4core3ptr182drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr183drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..option..IntoIter$LT$alloc..string..String$GT$$C$core..array..iter..IntoIter$LT$alloc..string..String$C$1_usize$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr184drop_in_place$LT$$LP$acpd_adapters..driving..http..server..open..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
-  .text*._ZN4core3ptr187drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h15caf7*
-  .text*._ZN4core3ptr187drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h8c4a6b*
+  .text*._ZN4core3ptr187drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h8ebede*
+  .text*._ZN4core3ptr187drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb93117*
   .text*._ZN4core3ptr187drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr190drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h214213*
+  .text*._ZN4core3ptr190drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$17h055d40*
   .text*._ZN4core3ptr191drop_in_place$LT$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr191drop_in_place$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr192drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr193drop_in_place$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr196drop_in_place$LT$acpd_adapters..driven..sqlite..tokens..$LT$impl$u20$acpd_ports..tokens..TokenStore$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..all..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr197drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h85fbe7*
-  .text*._ZN4core3ptr197drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17he14b61*
-  .text*._ZN4core3ptr198drop_in_place$LT$core..task..poll..Poll$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$$GT$17he95940*
+  .text*._ZN4core3ptr197drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h6dffee*
+  .text*._ZN4core3ptr197drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h9457aa*
+  .text*._ZN4core3ptr198drop_in_place$LT$core..task..poll..Poll$LT$core..result..Result$LT$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$$GT$17h37859e*
   .text*._ZN4core3ptr199drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$core..option..Option$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr200drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17hf9d15e*
+  .text*._ZN4core3ptr200drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h60bdd5*
   .text*._ZN4core3ptr202drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..heads..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr202drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..stash..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr204drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..details..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr204drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h8b7d2b*
+  .text*._ZN4core3ptr204drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h6ec748*
   .text*._ZN4core3ptr205drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..sessions..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr205drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hfd938b*
-  .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h2c2a74*
-  .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h99f94f*
+  .text*._ZN4core3ptr205drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h1b4a5e*
+  .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h62f420*
+  .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17hea1dff*
   .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..note_logged..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr206drop_in_place$LT$acpd_adapters..pool..on_pool$LT$$LP$$RP$$C$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h96c7fe*
-  .text*._ZN4core3ptr206drop_in_place$LT$acpd_core..session..agent..router..deliver_updates$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3483f4*
+  .text*._ZN4core3ptr206drop_in_place$LT$acpd_core..session..agent..router..deliver_updates$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5c5d9f*
   .text*._ZN4core3ptr207drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..read_after..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr207drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr208drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..commit_step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr208drop_in_place$LT$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..read_around..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr209drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h648c7b*
+  .text*._ZN4core3ptr209drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17hd1614a*
   .text*._ZN4core3ptr210drop_in_place$LT$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..workspace..auth..AuthProvider$GT$$C$alloc..sync..Arc$LT$acpd_core..workspace..auth..AuthProvider$GT$..new$GT$$GT$17h*
-  .text*._ZN4core3ptr211drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17ha0447f*
+  .text*._ZN4core3ptr211drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h3ae438*
   .text*._ZN4core3ptr212drop_in_place$LT$tokio..runtime..task..core..Stage$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr213drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr214drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr215drop_in_place$LT$acpd_adapters..pool..on_pool$LT$$LP$$RP$$C$acpd_adapters..driven..following..side_file..SideFile..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr215drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..outlet..Outlet..new..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr217drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17he09953*
+  .text*._ZN4core3ptr217drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h61f851*
   .text*._ZN4core3ptr218drop_in_place$LT$core..result..Result$LT$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$C$tokio..runtime..task..error..JoinError$GT$$GT$17h*
   .text*._ZN4core3ptr218drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..followers..following..Inner..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr219drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
-  .text*._ZN4core3ptr219drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hd92a44*
-  .text*._ZN4core3ptr219drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hfdaace*
+  .text*._ZN4core3ptr219drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h2549de*
+  .text*._ZN4core3ptr219drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h2df88d*
   .text*._ZN4core3ptr220drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_adapters..driven..keeper..taking_up..Keepers..take_up_one..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr221drop_in_place$LT$acpd_adapters..driven..sqlite..workspaces..$LT$impl$u20$acpd_ports..workspaces..WorkspaceRegistry$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..registrations..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr221drop_in_place$LT$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit_prompt$LT$acpd_core..session..machine..prompt..AcceptedPrompt$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h3b458d*
+  .text*._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17hb5c505*
   .text*._ZN4core3ptr222drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..stderr..StderrTail..follow..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr223drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h463c49*
-  .text*._ZN4core3ptr224drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr225drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driven..child..supervisor..Supervisor..watch..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr226drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$http_body_util..full..Full$LT$bytes..bytes..Bytes$GT$$C$acpd_adapters..driving..wire..reply..content$LT$$RF$$u5b$u8$u5d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$futures_util..future..future..Inspect$LT$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_core..session..agent..host..AgentHost..launch..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$$u5b$$LP$$RF$str$C$$RF$str$RP$$u3b$$u20$1$u5d$$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$lock_api..rwlock..RwLock$LT$parking_lot..raw_rwlock..RawRwLock$C$std..collections..hash..map..HashMap$LT$acpd_adapters..driving..metrics..RequestLabels$C$prometheus_client..metrics..counter..Counter$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr227drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr227drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17hadb904*
-  .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h21b282*
-  .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h24aace*
+  .text*._ZN4core3ptr227drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h88ed94*
+  .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h252689*
+  .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h47dfbb*
   .text*._ZN4core3ptr230drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr232drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..read_what_is_left$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr232drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hce8a49*
-  .text*._ZN4core3ptr232drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr233drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h508ce4*
+  .text*._ZN4core3ptr232drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h80a978*
+  .text*._ZN4core3ptr233drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17hd77f35*
   .text*._ZN4core3ptr237drop_in_place$LT$acpd_core..session..shared..$LT$impl$u20$acpd_core..session..followers..following..Horizon$u20$for$u20$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$..before_running_turn..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr238drop_in_place$LT$hyper..proto..h1..conn..Conn$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$bytes..bytes..Bytes$C$hyper..proto..h1..role..Server$GT$$GT$17h*
   .text*._ZN4core3ptr239drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr239drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hf1df3d*
+  .text*._ZN4core3ptr239drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hc62a89*
   .text*._ZN4core3ptr240drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr240drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr241drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hae76a6*
+  .text*._ZN4core3ptr241drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17hdcc520*
   .text*._ZN4core3ptr248drop_in_place$LT$$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$..drop..Dropper$LT$tokio..runtime..task..Notified$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr248drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr250drop_in_place$LT$tokio..time..timeout..Timeout$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$alloc..string..String$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnMut$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$GT$17hb60542*
-  .text*._ZN4core3ptr255drop_in_place$LT$acpd_core..pool..on_pool$LT$indexmap..set..IndexSet$LT$acpd_ports..ids..SessionId$GT$$C$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnMut$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr255drop_in_place$LT$tokio..task..coop..Coop$LT$tokio..sync..watch..Receiver$LT$bool$GT$..wait_for_inner$LT$acpd_adapters..driving..wire..places..Place..vacated..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr259drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..note_logged..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-  .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h8acdbc*
-  .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17hb39004*
+  .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h3cbf7b*
+  .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h50d65f*
   .text*._ZN4core3ptr261drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr262drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h4d712a*
-  .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h84107a*
-  .text*._ZN4core3ptr273drop_in_place$LT$acpd_core..pool..on_pool_if_large$LT$core..result..Result$LT$acpd_core..files..text..TextFile$C$acpd_ports..fs..FileError$GT$$C$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h96d333*
-  .text*._ZN4core3ptr273drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17hed76aa*
-  .text*._ZN4core3ptr273drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h99797a*
-  .text*._ZN4core3ptr277drop_in_place$LT$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h71f229*
-  .text*._ZN4core3ptr277drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h316be2*
-  .text*._ZN4core3ptr278drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-  .text*._ZN4core3ptr281drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_core..session..followers..following..Inner..survey..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-  .text*._ZN4core3ptr282drop_in_place$LT$alloc..vec..drain..Drain$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17h275539*
+  .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17he2fc23*
+  .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17hea01eb*
+  .text*._ZN4core3ptr273drop_in_place$LT$acpd_core..pool..on_pool_if_large$LT$core..result..Result$LT$acpd_core..files..text..TextFile$C$acpd_ports..fs..FileError$GT$$C$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h791348*
+  .text*._ZN4core3ptr273drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17he9ae8d*
+  .text*._ZN4core3ptr273drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17hb70f8c*
+  .text*._ZN4core3ptr277drop_in_place$LT$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h188160*
+  .text*._ZN4core3ptr282drop_in_place$LT$alloc..vec..drain..Drain$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17hc7ae8b*
   .text*._ZN4core3ptr283drop_in_place$LT$acpd_adapters..pool..on_pool$LT$std..collections..hash..set..HashSet$LT$acpd_adapters..platform..system..Process$GT$$C$acpd_adapters..driven..child..family..Family..signal..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr286drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr286drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr287drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr287drop_in_place$LT$tokio..runtime..task..core..Cell$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr288drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr289drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr296drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$..take..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr297drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr298drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr299drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..forget..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr301drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$http_body_util..combinators..box_body..UnsyncBoxBody$LT$bytes..bytes..Bytes$C$std..io..error..Error$GT$$C$acpd_adapters..driving..wire..reply..holding$LT$acpd_adapters..driving..wire..places..Use$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h7d2ea9*
-  .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h96f2f1*
-  .text*._ZN4core3ptr307drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h01cb59*
-  .text*._ZN4core3ptr307drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17hbdab20*
-  .text*._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17ha16f52*
-  .text*._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17he87e6d*
+  .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h4b82d7*
+  .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17he7159f*
+  .text*._ZN4core3ptr307drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17hc0fd08*
+  .text*._ZN4core3ptr307drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17hcda2b5*
+  .text*._ZN4core3ptr309drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h8f7b3a*
+  .text*._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17h524c4c*
+  .text*._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17hfa6243*
   .text*._ZN4core3ptr312drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$..open..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr313drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr315drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1266,26 +1275,26 @@ SECTIONS {
   .text*._ZN4core3ptr328drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr332drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr333drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$$RP$$C$acpd_core..session..shared..Handle..run$LT$$LP$$RP$$C$acpd_core..session..bridge..recovery..take_a_step..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h0907e0*
-  .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17hd8d93f*
-  .text*._ZN4core3ptr334drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17hd69f92*
-  .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h34154d*
-  .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17hb522e6*
+  .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h1ecfba*
+  .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h3435fc*
+  .text*._ZN4core3ptr334drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h7c80c1*
+  .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h3871be*
+  .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17hcd3f5c*
   .text*._ZN4core3ptr347drop_in_place$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$alloc..vec..Vec$LT$acpd_ports..following..DailyUsage$GT$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..usage..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr350drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$$LT$acpd_core..session..followers..indexing..Indexer$u20$as$u20$acpd_core..session..followers..following..Follower$GT$..take..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-  .text*._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h80c3ff*
-  .text*._ZN4core3ptr35drop_in_place$LT$std..env..Args$GT$17h*
+  .text*._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h0f62bf*
+  .text*._ZN4core3ptr363drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$u2b$core..marker..Send$GT$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h2d9d79*
+  .text*._ZN4core3ptr363drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$u2b$core..marker..Send$GT$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h474178*
   .text*._ZN4core3ptr364drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr37drop_in_place$LT$std..env..VarsOs$GT$17h*
+  .text*._ZN4core3ptr388drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$u2b$core..marker..Send$GT$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr389drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17hbdb56b*
+  .text*._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17h445aa4*
   .text*._ZN4core3ptr390drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit_prompt$LT$acpd_core..session..machine..prompt..AcceptedPrompt$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr391drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr398drop_in_place$LT$$LP$tokio..future..maybe_done..MaybeDone$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..keep_up..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..future..maybe_done..MaybeDone$LT$acpd_core..daemon..upkeep..$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$..rest_idle_ones..$u7b$$u7b$closure$u7d$$u7d$$GT$$RP$$GT$17h*
-  .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17h5f0774*
-  .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17ha9aac9*
+  .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17hb185dc*
+  .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17hbb56c7*
   .text*._ZN4core3ptr40drop_in_place$LT$rusqlite..row..Rows$GT$17h*
-  .text*._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h736ee3*
+  .text*._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h87732c*
   .text*._ZN4core3ptr414drop_in_place$LT$acpd_adapters..driving..api..catalog..preparing$LT$acpd_adapters..driving..api..call..ReadCall$C$acpd_adapters..driving..api..operations..events..Follow$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..events..events..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr419drop_in_place$LT$futures_util..stream..poll_fn..PollFn$LT$acpd_adapters..driving..wire..sse..response$LT$futures_util..stream..unfold..Unfold$LT$core..option..Option$LT$acpd_core..session..subscription..Subscription$GT$$C$acpd_adapters..driving..api..operations..events..next_frames$C$acpd_adapters..driving..api..operations..events..next_frames..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr41drop_in_place$LT$acpd..state..Address$GT$17h*
@@ -1295,79 +1304,73 @@ SECTIONS {
   .text*._ZN4core3ptr423drop_in_place$LT$hyper..server..conn..http1..UpgradeableConnection$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr427drop_in_place$LT$acpd_adapters..driving..api..catalog..preparing$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..operations..daemon..Depth$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..daemon..Health$C$acpd_adapters..driving..api..operations..daemon..health..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr427drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$$LP$$RP$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr42drop_in_place$LT$acpd_core..gate..Gate$GT$17h01cc46*
-  .text*._ZN4core3ptr42drop_in_place$LT$alloc..string..String$GT$17h97af3c*
-  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h1fc8d0*
-  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h212996*
-  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h6cd08a*
-  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h6eec3b*
-  .text*._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17hbb26b3*
-  .text*._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h55fee5*
-  .text*._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17hdd953e*
+  .text*._ZN4core3ptr42drop_in_place$LT$acpd_core..gate..Gate$GT$17h6e1200*
+  .text*._ZN4core3ptr42drop_in_place$LT$alloc..string..String$GT$17h455c06*
+  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h0ff765*
+  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h2ee153*
+  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h32091d*
+  .text*._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h35c5f5*
+  .text*._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h6da3f1*
+  .text*._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h36931f*
+  .text*._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h7fa013*
   .text*._ZN4core3ptr430drop_in_place$LT$acpd_adapters..driving..api..catalog..preparing$LT$acpd_adapters..driving..api..call..Call$C$acpd_adapters..driving..api..operations..InSession$C$acpd_adapters..driving..api..operations..prompts..NewPrompt$C$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_adapters..driving..api..operations..prompts..prompt..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr43drop_in_place$LT$rusqlite..error..Error$GT$17hb5129e*
+  .text*._ZN4core3ptr43drop_in_place$LT$rusqlite..error..Error$GT$17h362ec2*
   .text*._ZN4core3ptr440drop_in_place$LT$acpd_adapters..driving..api..catalog..preparing$LT$acpd_adapters..driving..api..call..Call$C$acpd_core..workspace..files..ReadFile$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..Kinded$LT$acpd_core..workspace..files..FileWindow$GT$$C$acpd_adapters..driving..api..operations..files..read..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr445drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr446drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..shared..Handle..run$LT$core..option..Option$LT$u64$GT$$C$acpd_core..session..bridge..undoing..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..learn_turn_count..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr449drop_in_place$LT$tokio..runtime..task..core..Cell$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr44drop_in_place$LT$tokio..process..Command$GT$17h*
   .text*._ZN4core3ptr45drop_in_place$LT$acpd..state..StateFolder$GT$17h*
-  .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17hae560b*
-  .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17hc841d6*
+  .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h6f5fa3*
+  .text*._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17hdbc893*
   .text*._ZN4core3ptr46drop_in_place$LT$acpd..serve..flags..Flags$GT$17h*
-  .text*._ZN4core3ptr46drop_in_place$LT$acpd_ports..journal..Step$GT$17h1e1a9e*
-  .text*._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h270f35*
-  .text*._ZN4core3ptr46drop_in_place$LT$http..uri..scheme..Scheme$GT$17h025975*
-  .text*._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Sender$GT$17h5a99e7*
-  .text*._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h15d8ba*
-  .text*._ZN4core3ptr470drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr473drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..HistoryIndex$GT$..add..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
-  .text*._ZN4core3ptr475drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$$LP$$RP$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..forget..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr46drop_in_place$LT$acpd_ports..journal..Step$GT$17haad157*
+  .text*._ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$17h501a24*
+  .text*._ZN4core3ptr46drop_in_place$LT$http..uri..scheme..Scheme$GT$17h381a23*
+  .text*._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Sender$GT$17h79cf1d*
+  .text*._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h372aaa*
   .text*._ZN4core3ptr476drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..bridge..joining..JoinedSession$C$acpd_core..session..bridge..opening..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..register..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$acpd..serve..agents..Agent$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$acpd_core..gate..GatePorts$GT$17h*
   .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..FusedChild$GT$17h*
-  .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17h190634*
-  .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17hd20916*
-  .text*._ZN4core3ptr48drop_in_place$LT$acpd_ports..journal..Commit$GT$17hd15eeb*
+  .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17h188acf*
+  .text*._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17hcbbb9c*
+  .text*._ZN4core3ptr48drop_in_place$LT$acpd_ports..journal..Commit$GT$17hb2e12b*
   .text*._ZN4core3ptr48drop_in_place$LT$acpd_ports..json..RawObject$GT$17h*
   .text*._ZN4core3ptr492drop_in_place$LT$acpd_adapters..driving..api..catalog..preparing$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..operations..daemon..Overall$LT$acpd_adapters..driving..api..operations..daemon..Capabilities$GT$$C$acpd_adapters..driving..api..operations..daemon..capabilities..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr495drop_in_place$LT$core..iter..adapters..chain..Chain$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$C$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$GT$$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h311c4d*
-  .text*._ZN4core3ptr495drop_in_place$LT$core..iter..adapters..chain..Chain$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$C$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$GT$$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17hb22f5c*
+  .text*._ZN4core3ptr495drop_in_place$LT$core..iter..adapters..chain..Chain$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$C$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$GT$$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h219a6e*
+  .text*._ZN4core3ptr495drop_in_place$LT$core..iter..adapters..chain..Chain$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..bridge..recovery..Found$GT$$C$core..iter..adapters..map..Map$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_core..session..bridge..recovery..Found$C$acpd_core..session..driver..tether..Stashed$RP$$GT$$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h4c6abe*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd..serve..agents..Program$GT$17h*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd..serve..provider..Claim$GT$17h*
-  .text*._ZN4core3ptr49drop_in_place$LT$acpd_ports..agent..AgentExit$GT$17h56b881*
+  .text*._ZN4core3ptr49drop_in_place$LT$acpd_ports..agent..AgentExit$GT$17h7884af*
   .text*._ZN4core3ptr49drop_in_place$LT$acpd_ports..details..Choices$GT$17h*
-  .text*._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$17h525f73*
-  .text*._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$17h78aa32*
+  .text*._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$17h6739b1*
+  .text*._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$17h7a51d8*
   .text*._ZN4core3ptr50drop_in_place$LT$acpd..serve..machine..Machine$GT$17h*
-  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..open..Site$GT$17he4733b*
-  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..slot..Slot$GT$17h396044*
-  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..view..View$GT$17h96f9fe*
-  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..view..View$GT$17hc5db6f*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..open..Site$GT$17ha3ee9c*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..slot..Slot$GT$17h2f8c92*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..view..View$GT$17h7203c4*
+  .text*._ZN4core3ptr50drop_in_place$LT$acpd_core..daemon..view..View$GT$17h721a88*
   .text*._ZN4core3ptr50drop_in_place$LT$alloc..borrow..Cow$LT$str$GT$$GT$17h*
-  .text*._ZN4core3ptr50drop_in_place$LT$hyper..proto..h1..conn..State$GT$17h2a84a9*
-  .text*._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17hd82a90*
+  .text*._ZN4core3ptr50drop_in_place$LT$hyper..proto..h1..conn..State$GT$17h5c7a62*
+  .text*._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17hb99b78*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd..serve..provider..Claimed$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..feed..Feed$GT$17h*
-  .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..fold..Fold$GT$17h35ba56*
-  .text*._ZN4core3ptr51drop_in_place$LT$acpd_ports..record..OpenPrompt$GT$17h543be1*
-  .text*._ZN4core3ptr51drop_in_place$LT$acpd_ports..record..OpenPrompt$GT$17h9f77e4*
-  .text*._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h348a13*
-  .text*._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h3f16db*
-  .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17h518b66*
-  .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17hc40bd1*
+  .text*._ZN4core3ptr51drop_in_place$LT$acpd_core..session..fold..Fold$GT$17h528461*
+  .text*._ZN4core3ptr51drop_in_place$LT$acpd_ports..record..OpenPrompt$GT$17hacc6d3*
+  .text*._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h3b254e*
+  .text*._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h579de6*
+  .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17h54912d*
+  .text*._ZN4core3ptr51drop_in_place$LT$rusqlite..statement..Statement$GT$17hbedfbc*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..config..Config$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Driver$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$17h*
   .text*._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h*
-  .text*._ZN4core3ptr524drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$core..option..Option$LT$acpd_ports..following..Cursor$GT$$C$$LT$acpd_adapters..driven..following..index..SqliteIndex$u20$as$u20$acpd_ports..following..CursorStore$GT$..cursor..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd..serve..joining..JoinFlags$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$acpd..serve..provider..Provider$GT$17h*
-  .text*._ZN4core3ptr52drop_in_place$LT$acpd_core..session..feed..Cache$GT$17h2f3299*
-  .text*._ZN4core3ptr52drop_in_place$LT$alloc..vec..Vec$LT$url..Url$GT$$GT$17h9cb879*
-  .text*._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h31e092*
-  .text*._ZN4core3ptr52drop_in_place$LT$hyper..body..incoming..Incoming$GT$17h94301e*
+  .text*._ZN4core3ptr52drop_in_place$LT$acpd_core..session..feed..Cache$GT$17h3a98fe*
+  .text*._ZN4core3ptr52drop_in_place$LT$alloc..vec..Vec$LT$url..Url$GT$$GT$17h2d0c10*
+  .text*._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h3bae64*
+  .text*._ZN4core3ptr52drop_in_place$LT$hyper..body..incoming..Incoming$GT$17h35bd7e*
   .text*._ZN4core3ptr52drop_in_place$LT$hyper..proto..h1..conn..Reading$GT$17h*
   .text*._ZN4core3ptr52drop_in_place$LT$rusqlite..cache..StatementCache$GT$17h*
   .text*._ZN4core3ptr530drop_in_place$LT$acpd_adapters..driving..api..catalog..preparing$LT$acpd_adapters..driving..api..call..DaemonCall$C$acpd_adapters..driving..api..input..Nothing$C$acpd_adapters..driving..api..input..Halves$LT$acpd_core..session..bridge..joining..CreateSession$C$acpd_adapters..driving..api..operations..sessions..Wishes$GT$$C$acpd_core..session..bridge..joining..JoinedSession$C$acpd_adapters..driving..api..operations..sessions..create..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1375,129 +1378,125 @@ SECTIONS {
   .text*._ZN4core3ptr53drop_in_place$LT$acpd..serve..flags..SandboxFlags$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$acpd_adapters..driving..acp..Acp$GT$17h*
   .text*._ZN4core3ptr53drop_in_place$LT$acpd_core..session..roots..Roots$GT$17h*
-  .text*._ZN4core3ptr53drop_in_place$LT$rusqlite..cache..CachedStatement$GT$17hf88846*
-  .text*._ZN4core3ptr53drop_in_place$LT$tokio..process..imp..ChildStdout$GT$17h7d698b*
+  .text*._ZN4core3ptr53drop_in_place$LT$rusqlite..cache..CachedStatement$GT$17h40defe*
+  .text*._ZN4core3ptr53drop_in_place$LT$tokio..process..imp..ChildStdout$GT$17h4f5076*
   .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$17h*
-  .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17hbbb9da*
+  .text*._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17hcaa229*
   .text*._ZN4core3ptr541drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..shared..Handle..run$LT$acpd_core..session..machine..prompt..AcceptedPrompt$C$acpd_core..session..bridge..prompts..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..admit_prompt$LT$acpd_core..session..machine..prompt..AcceptedPrompt$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd..serve..notices..NoticeFlags$GT$17h*
-  .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..access..tokens..Access$GT$17hf02627*
+  .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..access..tokens..Access$GT$17h36c8f2*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..session..fold..TextKey$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$acpd_core..workspace..auth..Flows$GT$17h*
-  .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h000652*
-  .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h64fc2a*
-  .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h6ac03a*
+  .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17h10e6a9*
+  .text*._ZN4core3ptr54drop_in_place$LT$acpd_ports..record..SessionRecord$GT$17heed250*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper..proto..h1..encode..Encoder$GT$17h*
   .text*._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$17h*
-  .text*._ZN4core3ptr54drop_in_place$LT$jsonc_parser..parser..JsoncParser$GT$17h806eb7*
-  .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h39ef1c*
-  .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17haa0228*
+  .text*._ZN4core3ptr54drop_in_place$LT$jsonc_parser..parser..JsoncParser$GT$17h86ae6d*
+  .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17haa6a19*
+  .text*._ZN4core3ptr551drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$$LP$$RP$$GT$..get_or_try_init$LT$acpd_ports..storage_error..StorageError$C$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf3f6b5*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_adapters..driving..rest..Rest$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17h616763*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17hc36c49*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17h86603d*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..driver..Driver$GT$17ha84757*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..fold..Occasion$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h97b71d*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h9a9d33*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h14b87f*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h507f9b*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h9ca382*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17h63315d*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..mailbox..Inbox$GT$17he2e900*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h28b334*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h2f26e2*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Handle$GT$17h7c2f92*
   .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..shared..Shared$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..signal..Notice$GT$17h1446ef*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..signal..Notice$GT$17ha22b36*
-  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..signal..Signal$GT$17hd6170a*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..signal..Notice$GT$17h0dbc5a*
+  .text*._ZN4core3ptr55drop_in_place$LT$acpd_core..session..signal..Signal$GT$17h1691b1*
   .text*._ZN4core3ptr55drop_in_place$LT$rusqlite..transaction..Transaction$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$std..sys..process..env..CommandEnv$GT$17h*
   .text*._ZN4core3ptr55drop_in_place$LT$tokio..net..tcp..stream..TcpStream$GT$17h*
-  .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h30515d*
-  .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h3583b3*
-  .text*._ZN4core3ptr56drop_in_place$LT$acpd_adapters..driven..fs..Confined$GT$17hfb0619*
-  .text*._ZN4core3ptr56drop_in_place$LT$acpd_adapters..driven..fs..Confined$GT$17hfe5fe3*
-  .text*._ZN4core3ptr56drop_in_place$LT$acpd_ports..details..SessionDetails$GT$17h0c7375*
-  .text*._ZN4core3ptr56drop_in_place$LT$acpd_ports..details..SessionDetails$GT$17hb50768*
-  .text*._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17h9efcce*
+  .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h1614a9*
+  .text*._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17hd62109*
+  .text*._ZN4core3ptr56drop_in_place$LT$acpd_adapters..driven..fs..Confined$GT$17h0aa5e1*
+  .text*._ZN4core3ptr56drop_in_place$LT$acpd_adapters..driven..fs..Confined$GT$17h72e211*
+  .text*._ZN4core3ptr56drop_in_place$LT$acpd_ports..details..SessionDetails$GT$17h6f5a0c*
+  .text*._ZN4core3ptr56drop_in_place$LT$acpd_ports..details..SessionDetails$GT$17hd70c2b*
+  .text*._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17h1935a7*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd..serve..config_file..AgentTable$GT$17h*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..access..caller..Principal$GT$17h0a5bdd*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..access..caller..Principal$GT$17h754383*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..access..caller..Principal$GT$17h13835b*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..access..caller..Principal$GT$17h394ecf*
   .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..files..window..TextWindow$GT$17h*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Durable$GT$17h33091f*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Durable$GT$17hd464eb*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Session$GT$17h228906*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Session$GT$17h5ac265*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17h927932*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17he894c4*
-  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17hf7dde6*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Durable$GT$17h181486*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Durable$GT$17h88ded5*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Session$GT$17h2cb834*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..machine..Session$GT$17hf8ee62*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17h1de7b1*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17h9b0a78*
+  .text*._ZN4core3ptr57drop_in_place$LT$acpd_core..session..mailbox..Mailbox$GT$17h9b565e*
   .text*._ZN4core3ptr57drop_in_place$LT$std..io..error..repr_bitpacked..Repr$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$acpd_adapters..driven..child..Channel$GT$17h*
   .text*._ZN4core3ptr58drop_in_place$LT$acpd_adapters..driven..fs..root..Root$GT$17h*
-  .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..error..DaemonError$GT$17hbf6619*
-  .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..plan..AgentProfile$GT$17heec2b7*
-  .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..registry..Registry$GT$17hca3aa0*
-  .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h08e045*
-  .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h59ef9f*
+  .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..error..DaemonError$GT$17he559f5*
+  .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..plan..AgentProfile$GT$17h819674*
+  .text*._ZN4core3ptr58drop_in_place$LT$acpd_core..daemon..registry..Registry$GT$17h13339b*
+  .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h165667*
+  .text*._ZN4core3ptr58drop_in_place$LT$rusqlite..raw_statement..RawStatement$GT$17h32d173*
   .text*._ZN4core3ptr58drop_in_place$LT$tokio..runtime..blocking..pool..Inner$GT$17h*
-  .text*._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$17haab185*
-  .text*._ZN4core3ptr593drop_in_place$LT$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$alloc..vec..Vec$LT$acpd_ports..ids..AgentSessionId$GT$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..query_aside$LT$alloc..vec..Vec$LT$acpd_ports..ids..AgentSessionId$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..deleted..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+  .text*._ZN4core3ptr58drop_in_place$LT$tokio..sync..batch_semaphore..Acquire$GT$17hbf8203*
   .text*._ZN4core3ptr59drop_in_place$LT$acpd..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr59drop_in_place$LT$acpd_adapters..driven..git..GitProgram$GT$17h4dc0cb*
+  .text*._ZN4core3ptr59drop_in_place$LT$acpd_adapters..driven..git..GitProgram$GT$17h178d5c*
   .text*._ZN4core3ptr59drop_in_place$LT$tokio..net..tcp..listener..TcpListener$GT$17h*
-  .text*._ZN4core3ptr59drop_in_place$LT$tokio..sync..watch..Sender$LT$bool$GT$$GT$17h921bf6*
-  .text*._ZN4core3ptr601drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..shared..Handle..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17hd14126*
-  .text*._ZN4core3ptr609drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..following..side_file..SideFile..run$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$C$fn$LP$$RF$mut$u20$rusqlite..Connection$RP$$u20$.$GT$$u20$core..result..Result$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$C$rusqlite..error..Error$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr59drop_in_place$LT$tokio..sync..watch..Sender$LT$bool$GT$$GT$17hf0119d*
+  .text*._ZN4core3ptr601drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..shared..Handle..run$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..bridge..reading..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..subscribe..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h894de6*
   .text*._ZN4core3ptr60drop_in_place$LT$$u5b$acpd_ports..event..EventBatch$u5d$$GT$17h*
-  .text*._ZN4core3ptr60drop_in_place$LT$acpd_core..session..agent..lease..Lease$GT$17hfbc3b2*
-  .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h47bf53*
-  .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17hcda047*
+  .text*._ZN4core3ptr60drop_in_place$LT$acpd_core..session..agent..lease..Lease$GT$17hb3f175*
+  .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h2077b7*
+  .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17hd8f726*
   .text*._ZN4core3ptr60drop_in_place$LT$rustls..crypto..ring..sign..EcdsaSigner$GT$17h*
-  .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h60ab16*
-  .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17he56ed2*
-  .text*._ZN4core3ptr611drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..sqlite..database..Database..query_aside$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..SessionId$C$acpd_ports..following..Cursor$GT$$C$acpd_adapters..driven..sqlite..journal..$LT$impl$u20$acpd_ports..journal..EventJournal$u20$for$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..heads..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
+  .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h0d63a1*
+  .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17hebdb4b*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..metrics..Metrics$GT$17h*
-  .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..wire..peer..Peer$GT$17h2e84ee*
-  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..fold..item..ItemBody$GT$17h04f8b5*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..wire..peer..Peer$GT$17h36c358*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..fold..item..ItemBody$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..followers..Followers$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..shared..SessionPorts$GT$17h*
-  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..subscription..Supply$GT$17h2e215d*
-  .text*._ZN4core3ptr61drop_in_place$LT$tokio..sync..watch..Receiver$LT$bool$GT$$GT$17h1d3f92*
-  .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..api..input..Input$GT$17h6e1dcb*
-  .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..wire..places..Use$GT$17h12f2ae*
+  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..subscription..Supply$GT$17h500621*
+  .text*._ZN4core3ptr61drop_in_place$LT$tokio..sync..watch..Receiver$LT$bool$GT$$GT$17haa7844*
+  .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..api..input..Input$GT$17h71dccb*
+  .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..wire..places..Use$GT$17h193e57*
   .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..agent..host..Premises$GT$17h*
-  .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..agent..tables..Tables$GT$17h239717*
-  .text*._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$17h369ecc*
+  .text*._ZN4core3ptr62drop_in_place$LT$acpd_core..session..agent..tables..Tables$GT$17ha7ef34*
+  .text*._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$17h5ee4d6*
   .text*._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driven..sqlite..SqliteStore$GT$17h5ba737*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driving..api..call..Visitor$GT$17hc5751a*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..daemon..plan..WorkspaceSettings$GT$17hc6376c*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driven..sqlite..SqliteStore$GT$17h24de1c*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driving..api..call..Visitor$GT$17hcc37a6*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..daemon..plan..WorkspaceSettings$GT$17hcc73f7*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..agent..host..AgentHost$GT$17h*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..agent..info..AgentInfo$GT$17hd719dc*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..machine..events..Event$GT$17h904af9*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..subscription..Standing$GT$17h9379b7*
-  .text*._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h5f0c2a*
-  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$17h349fd4*
-  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..session..machine..outbox..Outbox$GT$17h64b946*
-  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..session..machine..prompt..Prompt$GT$17hfbdee2*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..agent..info..AgentInfo$GT$17h1fde43*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..machine..events..Event$GT$17h*
+  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..subscription..Standing$GT$17hf4082a*
+  .text*._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h5d25d1*
+  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$17h5f4e10*
+  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..session..machine..outbox..Outbox$GT$17h105a14*
+  .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..session..machine..prompt..Prompt$GT$17h9076b3*
   .text*._ZN4core3ptr64drop_in_place$LT$cap_primitives..fs..manually..open..Context$GT$17h*
   .text*._ZN4core3ptr64drop_in_place$LT$hyper..proto..h1..dispatch..SenderDropGuard$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..family..Family$GT$17h*
-  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..outlet..Outlet$GT$17hdcaba5*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..outlet..Outlet$GT$17h2bf1e3*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..outlet..Queued$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driven..child..output..Output$GT$17h*
-  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driving..http..guards..Guards$GT$17h85acb1*
-  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driving..wire..places..Places$GT$17h788201*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driving..http..guards..Guards$GT$17he9f4ea*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_adapters..driving..wire..places..Places$GT$17h415168*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..agent..connection..Agent$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..session..machine..prompt..Content$GT$17h*
   .text*._ZN4core3ptr65drop_in_place$LT$acpd_core..workspace..shared..WorkspacePorts$GT$17h*
-  .text*._ZN4core3ptr65drop_in_place$LT$acpd_ports..context..WorkspaceRequestContext$GT$17h3190f3*
-  .text*._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h0bbb97*
-  .text*._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h20bd69*
-  .text*._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h3503e5*
-  .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$17h0a30cb*
-  .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$17he033ee*
-  .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h320447*
+  .text*._ZN4core3ptr65drop_in_place$LT$acpd_ports..context..WorkspaceRequestContext$GT$17h484c74*
+  .text*._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h01daa3*
+  .text*._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h07a145*
+  .text*._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$17h90a4ce*
+  .text*._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingPool$GT$17h94e8cc*
+  .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$17h64ab70*
+  .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$GT$$GT$17hcdc5ab*
+  .text*._ZN4core3ptr65drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$$GT$$GT$17h467997*
   .text*._ZN4core3ptr66drop_in_place$LT$acpd..serve..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driven..sqlite..batches..Found$GT$17h*
-  .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driving..api..call..DaemonCall$GT$17h40641b*
-  .text*._ZN4core3ptr66drop_in_place$LT$acpd_core..workspace..shared..AgentFileLayout$GT$17hf5e198*
+  .text*._ZN4core3ptr66drop_in_place$LT$acpd_adapters..driving..api..call..DaemonCall$GT$17h1049e5*
+  .text*._ZN4core3ptr66drop_in_place$LT$acpd_core..workspace..shared..AgentFileLayout$GT$17h2fed2b*
   .text*._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$17h*
   .text*._ZN4core3ptr66drop_in_place$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$$u5b$acpd_ports..workspaces..Registration$u5d$$GT$17h*
@@ -1505,287 +1504,285 @@ SECTIONS {
   .text*._ZN4core3ptr67drop_in_place$LT$acpd_adapters..driven..worktrees..GitWorktrees$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$acpd_adapters..driving..http..server..Listener$GT$17h*
   .text*._ZN4core3ptr67drop_in_place$LT$acpd_core..session..machine..attachment..Phase$GT$17h*
-  .text*._ZN4core3ptr67drop_in_place$LT$acpd_core..session..subscription..Subscription$GT$17h12e48e*
-  .text*._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17ha3ac2a*
-  .text*._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$17h30a8f0*
-  .text*._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$17h5e38f4*
-  .text*._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17h7360fd*
-  .text*._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17hbe6d3b*
+  .text*._ZN4core3ptr67drop_in_place$LT$acpd_core..session..subscription..Subscription$GT$17hd48294*
+  .text*._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h349cd1*
+  .text*._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$17h05c151*
+  .text*._ZN4core3ptr67drop_in_place$LT$tokio..runtime..io..registration..Registration$GT$17h0e9289*
+  .text*._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17hd8ba93*
+  .text*._ZN4core3ptr67drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$$LP$$RP$$GT$$GT$17he20bc5*
   .text*._ZN4core3ptr67drop_in_place$LT$tracing_core..callsite..dispatchers..Rebuilder$GT$17h*
   .text*._ZN4core3ptr68drop_in_place$LT$acpd_core..session..followers..following..Inner$GT$17h*
   .text*._ZN4core3ptr68drop_in_place$LT$acpd_core..session..followers..indexing..Digest$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..ConfiguredLauncher$GT$17h*
-  .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail$GT$17h26559c*
+  .text*._ZN4core3ptr69drop_in_place$LT$acpd_adapters..driven..child..stderr..StderrTail$GT$17hf75cde*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_core..session..followers..indexing..Indexer$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$acpd_core..session..followers..notices..Notifier$GT$17h*
-  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..ids..ClientId$GT$$GT$17h220043*
-  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..ids..ClientId$GT$$GT$17h625b62*
-  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..ids..ClientId$GT$$GT$17hc8a706*
-  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h07f5be*
-  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h377317*
+  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..ids..ClientId$GT$$GT$17h2d3478*
+  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..ids..ClientId$GT$$GT$17h64c504*
+  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h0748c7*
+  .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h91d547*
   .text*._ZN4core3ptr69drop_in_place$LT$clap_builder..builder..value_parser..ValueParser$GT$17h*
-  .text*._ZN4core3ptr69drop_in_place$LT$core..option..Option$LT$http..method..Method$GT$$GT$17h18178c*
+  .text*._ZN4core3ptr69drop_in_place$LT$core..option..Option$LT$http..method..Method$GT$$GT$17hb69e25*
   .text*._ZN4core3ptr709drop_in_place$LT$$LP$$RF$mut$u20$core..pin..Pin$LT$$RF$mut$u20$hyper_util..server..conn..auto..UpgradeableConnection$LT$hyper_util..rt..tokio..TokioIo$LT$tokio..net..tcp..stream..TcpStream$GT$$C$hyper..service..util..ServiceFn$LT$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$C$hyper_util..rt..tokio..executor..TokioExecutor$GT$$GT$$C$acpd_adapters..driving..http..server..serve$LT$tokio..net..tcp..stream..TcpStream$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..wire..peer..Peer..shutting_down..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$$u5b$clap_builder..builder..command..Command$u5d$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_adapters..driven..keeper..taking_up..Keepers$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..pool..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h11bf33*
+  .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..pool..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17ha75cbf*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..followers..couriers..Couriers$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..followers..following..Stretch$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..machine..choices..ToldEditors$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..session..machine..ending..Interruption$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$acpd..serve..agents..Agent$GT$$GT$17h*
-  .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h540bbf*
-  .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h1472e8*
-  .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h3d4eab*
+  .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h943c24*
+  .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h009e81*
+  .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h1e2b1e*
   .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..context..current..SetCurrentGuard$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$tokio..runtime..scheduler..current_thread..Handle$GT$17h*
   .text*._ZN4core3ptr71drop_in_place$LT$acpd_core..session..bridge..joining..JoinedSession$GT$17h*
-  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..driver..known_calls..KnownCalls$GT$17h1a8896*
-  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..driver..known_calls..KnownCalls$GT$17h51a386*
+  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..driver..known_calls..KnownCalls$GT$17h570994*
+  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..driver..known_calls..KnownCalls$GT$17he2b7e5*
   .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..followers..following..Following$GT$17h*
-  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..machine..attachment..Attachment$GT$17h559160*
-  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..machine..attachment..Attachment$GT$17hd9d571*
+  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..machine..attachment..Attachment$GT$17h4e79c5*
+  .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..machine..attachment..Attachment$GT$17hea22ca*
   .text*._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRuntimeGuard$GT$17h*
-  .text*._ZN4core3ptr72drop_in_place$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$17h7c81c8*
-  .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..child..invocation..Invocation$GT$17hd2ed82*
-  .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor$GT$17h27fa01*
+  .text*._ZN4core3ptr72drop_in_place$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$17h61160f*
+  .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..child..invocation..Invocation$GT$17hcc2d3d*
+  .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..child..supervisor..Supervisor$GT$17h90ebd0*
   .text*._ZN4core3ptr73drop_in_place$LT$acpd_adapters..driven..following..index..SqliteIndex$GT$17h*
-  .text*._ZN4core3ptr73drop_in_place$LT$acpd_core..session..machine..agent_state..AgentState$GT$17heb88bc*
-  .text*._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..event..EventBatch$GT$$GT$17h778b81*
-  .text*._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..event..EventBatch$GT$$GT$17hf8f11b*
-  .text*._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$alloc..borrow..Cow$LT$str$GT$$GT$$GT$17hf84542*
-  .text*._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h425099*
-  .text*._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h671399*
-  .text*._ZN4core3ptr73drop_in_place$LT$tokio..runtime..scheduler..current_thread..CoreGuard$GT$17hfce3ba*
+  .text*._ZN4core3ptr73drop_in_place$LT$acpd_core..session..machine..agent_state..AgentState$GT$17h913cf1*
+  .text*._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..event..EventBatch$GT$$GT$17h96a6f4*
+  .text*._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..event..EventBatch$GT$$GT$17ha3d450*
+  .text*._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$alloc..borrow..Cow$LT$str$GT$$GT$$GT$17hd18deb*
+  .text*._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h4b6366*
+  .text*._ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$17h5f8e43*
+  .text*._ZN4core3ptr73drop_in_place$LT$tokio..runtime..scheduler..current_thread..CoreGuard$GT$17hba2b5e*
   .text*._ZN4core3ptr74drop_in_place$LT$$u5b$acpd_core..daemon..overview..WorkspaceEntry$u5d$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$$u5b$acpd_core..session..bridge..recovery..Found$u5d$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$$u5b$acpd_core..session..machine..prompt..Prompt$u5d$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_adapters..driven..checkpoints..SqliteCheckpoints$GT$17h*
-  .text*._ZN4core3ptr74drop_in_place$LT$acpd_adapters..driving..api..services..DaemonServices$GT$17he874af*
+  .text*._ZN4core3ptr74drop_in_place$LT$acpd_adapters..driving..api..services..DaemonServices$GT$17hcfb0fe*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_core..locks..KeyedLock$LT$std..path..PathBuf$GT$$GT$17h*
   .text*._ZN4core3ptr74drop_in_place$LT$acpd_core..workspace..service..DaemonWorkspaceService$GT$17h*
-  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h2163d7*
-  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h21fc53*
-  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17h2fa85a*
-  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17h5bdd1a*
-  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17hf357a2*
+  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17h93b058*
+  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditRecord$GT$$GT$17hcf0cb3*
+  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17hb79992*
+  .text*._ZN4core3ptr74drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenPrompt$GT$$GT$17hd9c024*
   .text*._ZN4core3ptr74drop_in_place$LT$tokio..runtime..blocking..pool..ThreadManagementState$GT$17h*
   .text*._ZN4core3ptr75drop_in_place$LT$$u5b$acpd_core..session..agent..receipts..Receipt$u5d$$GT$17h*
-  .text*._ZN4core3ptr75drop_in_place$LT$acpd_core..session..followers..notices..NoticeSettings$GT$17h4db703*
+  .text*._ZN4core3ptr75drop_in_place$LT$acpd_core..session..followers..notices..NoticeSettings$GT$17h3b03aa*
   .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..rules..Rule$GT$$GT$17h*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h10a4ae*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h1bb577*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17h6b9503*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17hccf2ab*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17hd59caf*
-  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$17h004e8e*
-  .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17h6d084c*
-  .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17ha38e61*
-  .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17h8e4921*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h472413*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..audit..AuditDetails$GT$$GT$17h9de812*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17h592e52*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..record..OpenRequest$GT$$GT$17hfa0de0*
+  .text*._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg..Arg$GT$$GT$17h693ec9*
+  .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17hcc10f1*
+  .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..arg_matches..ArgMatches$GT$17hf3c91f*
+  .text*._ZN4core3ptr75drop_in_place$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$17haa9f33*
   .text*._ZN4core3ptr75drop_in_place$LT$core..option..Option$LT$tokio..process..ChildStdin$GT$$GT$17h*
-  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..following..Listening$GT$$GT$17h321042*
-  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..journal..StashChange$GT$$GT$17h79c162*
+  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..following..Listening$GT$$GT$17h0f198d*
+  .text*._ZN4core3ptr76drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..journal..StashChange$GT$$GT$17h9b1959*
   .text*._ZN4core3ptr76drop_in_place$LT$tokio..signal..make_future..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr77drop_in_place$LT$acpd_core..locks..KeyedLock$LT$alloc..string..String$GT$$GT$17h*
-  .text*._ZN4core3ptr77drop_in_place$LT$core..option..Option$LT$acpd_ports..details..Choices$GT$$GT$17h95373e*
-  .text*._ZN4core3ptr77drop_in_place$LT$core..option..Option$LT$acpd_ports..details..Choices$GT$$GT$17hcba3da*
+  .text*._ZN4core3ptr77drop_in_place$LT$core..option..Option$LT$acpd_ports..details..Choices$GT$$GT$17h432d11*
+  .text*._ZN4core3ptr77drop_in_place$LT$core..option..Option$LT$acpd_ports..details..Choices$GT$$GT$17h9df12d*
   .text*._ZN4core3ptr786drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$$LP$$RP$$C$acpd_adapters..pool..on_pool$LT$core..result..Result$LT$$LP$$RP$$C$rusqlite..error..Error$GT$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..change_slowly$LT$$LP$$RP$$C$acpd_adapters..driven..sqlite..SqliteStore..close..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..shared..Handle$GT$$GT$17h2c4023*
+  .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..shared..Handle$GT$$GT$17hd29687*
   .text*._ZN4core3ptr78drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$std..path..PathBuf$GT$$GT$17h*
   .text*._ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$17h*
-  .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h01cd5b*
-  .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h4f78bd*
+  .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h523d70*
+  .text*._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17ha3eb30*
   .text*._ZN4core3ptr79drop_in_place$LT$core..option..Option$LT$acpd..serve..provider..Primary$GT$$GT$17h*
   .text*._ZN4core3ptr809drop_in_place$LT$$LP$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..Daemon..run_until$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driving..metrics..Metrics..watch_lag..$u7b$$u7b$closure$u7d$$u7d$$RP$$GT$17h*
-  .text*._ZN4core3ptr80drop_in_place$LT$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$17h16dbf0*
-  .text*._ZN4core3ptr80drop_in_place$LT$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$17h9f9741*
+  .text*._ZN4core3ptr80drop_in_place$LT$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$17h67a6e1*
+  .text*._ZN4core3ptr80drop_in_place$LT$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$17hccc2c5*
   .text*._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$acpd..serve..config_file..AgentTable$GT$$GT$17h*
   .text*._ZN4core3ptr81drop_in_place$LT$acpd..serve..assembly..assemble..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..plan..AgentProfile$GT$$GT$17h5f4b0a*
-  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..plan..AgentProfile$GT$$GT$17h95cf25*
-  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..rules..RulesError$GT$$GT$17h571e4f*
+  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..plan..AgentProfile$GT$$GT$17h6bbe3f*
+  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..plan..AgentProfile$GT$$GT$17hba7ce2*
+  .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..rules..RulesError$GT$$GT$17hf6844e*
   .text*._ZN4core3ptr81drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..string..String$GT$$GT$17h*
   .text*._ZN4core3ptr82drop_in_place$LT$acpd_adapters..driving..api..operations..daemon..Capabilities$GT$17h*
   .text*._ZN4core3ptr82drop_in_place$LT$acpd_core..locks..KeyedLock$LT$acpd_ports..ids..AgentName$GT$$GT$17h*
   .text*._ZN4core3ptr83drop_in_place$LT$acpd..serve..process..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr83drop_in_place$LT$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$$GT$17h604b3f*
-  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17hc61230*
-  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17he9c890*
-  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h61a924*
-  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17hd2d50f*
-  .text*._ZN4core3ptr83drop_in_place$LT$core..option..Option$LT$acpd_ports..details..SessionSource$GT$$GT$17ha5de46*
+  .text*._ZN4core3ptr83drop_in_place$LT$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$$GT$17h9cc2fd*
+  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17h531c84*
+  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17hbfcbef*
+  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h1a4944*
+  .text*._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$17h59e7e4*
+  .text*._ZN4core3ptr83drop_in_place$LT$core..option..Option$LT$acpd_ports..details..SessionSource$GT$$GT$17h00d4dc*
   .text*._ZN4core3ptr84drop_in_place$LT$$u5b$$LP$alloc..string..String$C$alloc..string..String$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$$u5b$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$u5d$$GT$17h*
-  .text*._ZN4core3ptr84drop_in_place$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17hdaaf3b*
+  .text*._ZN4core3ptr84drop_in_place$LT$acpd_core..daemon..slot..Slot..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h6e4ff7*
   .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$$LP$i32$C$signal_hook_registry..Slot$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..fs..ignore..Layer$GT$$GT$17h*
-  .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$17h0c09da*
-  .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$17h960795*
-  .text*._ZN4core3ptr84drop_in_place$LT$http..header..map..Cold$LT$http..header..value..HeaderValue$GT$$GT$17he91c69*
+  .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$17h1c81e8*
+  .text*._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..workspace..auth..AuthProvider$GT$$GT$17h8e4dfe*
+  .text*._ZN4core3ptr84drop_in_place$LT$http..header..map..Cold$LT$http..header..value..HeaderValue$GT$$GT$17h671966*
   .text*._ZN4core3ptr84drop_in_place$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$17h*
   .text*._ZN4core3ptr84drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$hyper..body..chan..State$GT$$GT$17h*
   .text*._ZN4core3ptr85drop_in_place$LT$acpd..serve..assembly..Parts..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr85drop_in_place$LT$acpd..serve..provider..Claim..store..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr85drop_in_place$LT$acpd_core..daemon..view..View..site..$u7b$$u7b$closure$u7d$$u7d$$GT$17h6ee7f4*
+  .text*._ZN4core3ptr85drop_in_place$LT$acpd_core..daemon..view..View..site..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf8fffc*
   .text*._ZN4core3ptr85drop_in_place$LT$http..header..map..Drain$LT$http..header..value..HeaderValue$GT$$GT$17h*
-  .text*._ZN4core3ptr86drop_in_place$LT$acpd_core..daemon..slot..Slot..claim..$u7b$$u7b$closure$u7d$$u7d$$GT$17he2523b*
-  .text*._ZN4core3ptr86drop_in_place$LT$acpd_core..daemon..view..View..id_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h8fc2b7*
+  .text*._ZN4core3ptr86drop_in_place$LT$acpd_core..daemon..slot..Slot..claim..$u7b$$u7b$closure$u7d$$u7d$$GT$17h442c1c*
+  .text*._ZN4core3ptr86drop_in_place$LT$acpd_core..daemon..view..View..id_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h51ad22*
   .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..host..AgentHost$GT$$GT$17h*
-  .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h344575*
-  .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17hdf50f7*
+  .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h133d09*
+  .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..arg_group..ArgGroup$GT$$GT$17h30ea16*
   .text*._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$tokio_postgres..simple_query..SimpleColumn$GT$$GT$17h*
   .text*._ZN4core3ptr86drop_in_place$LT$process_wrap..tokio..propagate_thread_death..PropagateThreadDeath$GT$17h*
-  .text*._ZN4core3ptr86drop_in_place$LT$std..collections..hash..set..HashSet$LT$alloc..string..String$GT$$GT$17h3c138c*
-  .text*._ZN4core3ptr87drop_in_place$LT$acpd_core..files..window..read_window..$u7b$$u7b$closure$u7d$$u7d$$GT$17h8a073d*
-  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17heb55b9*
-  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17h393dfc*
-  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17hc30191*
-  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..kept..KeptAgent$GT$$GT$17h65981d*
-  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..kept..KeptAgent$GT$$GT$17hd8301e*
-  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb6a0b5*
-  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17hbb6302*
-  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h82a1a0*
-  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..slot_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3ad2d4*
-  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h838e71*
-  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..router..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17hed4dc8*
-  .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..receipts..Receipt$GT$$GT$17hb13a86*
-  .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..receipts..Receipt$GT$$GT$17hdebb33*
+  .text*._ZN4core3ptr86drop_in_place$LT$std..collections..hash..set..HashSet$LT$alloc..string..String$GT$$GT$17hfcf744*
+  .text*._ZN4core3ptr87drop_in_place$LT$acpd_core..files..window..read_window..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf11795*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$$GT$17hf4153e*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17h57f490*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..effect..Effect$GT$$GT$17hdc8e32*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..kept..KeptAgent$GT$$GT$17h2c1d02*
+  .text*._ZN4core3ptr87drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..kept..KeptAgent$GT$$GT$17hcb91bf*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17h653b2c*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_in..$u7b$$u7b$closure$u7d$$u7d$$GT$17h944cf1*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..site_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17hedebae*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..daemon..view..View..slot_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h87b2be*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17hec8a73*
+  .text*._ZN4core3ptr88drop_in_place$LT$acpd_core..session..agent..router..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf6f7c7*
+  .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..receipts..Receipt$GT$$GT$17h1aa95c*
+  .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..agent..receipts..Receipt$GT$$GT$17he4ed8c*
   .text*._ZN4core3ptr88drop_in_place$LT$alloc..vec..drain..Drain$LT$acpd_core..session..mailbox..Waiter$GT$$GT$17h*
   .text*._ZN4core3ptr89drop_in_place$LT$acpd_adapters..driving..rest..Rest..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..access..tokens..Access..load..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..daemon..folders..check_apart..$u7b$$u7b$closure$u7d$$u7d$$GT$17ha79c4f*
-  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h368868*
-  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h559d61*
-  .text*._ZN4core3ptr89drop_in_place$LT$alloc..vec..drain..Drain$LT$acpd_core..access..tokens..LiveToken$GT$$GT$17h54129f*
+  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..daemon..folders..check_apart..$u7b$$u7b$closure$u7d$$u7d$$GT$17he23fc6*
+  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0c1736*
+  .text*._ZN4core3ptr89drop_in_place$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc4195d*
+  .text*._ZN4core3ptr89drop_in_place$LT$alloc..vec..drain..Drain$LT$acpd_core..access..tokens..LiveToken$GT$$GT$17h3c4b3a*
   .text*._ZN4core3ptr89drop_in_place$LT$indexmap..map..IndexMap$LT$acpd_ports..ids..SessionId$C$$LP$$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr90drop_in_place$LT$$u5b$$LP$alloc..string..String$C$acpd_ports..json..RawObject$RP$$u5d$$GT$17h65008e*
-  .text*._ZN4core3ptr90drop_in_place$LT$$u5b$$LP$alloc..string..String$C$acpd_ports..json..RawObject$RP$$u5d$$GT$17h665e7e*
+  .text*._ZN4core3ptr90drop_in_place$LT$$u5b$$LP$alloc..string..String$C$acpd_ports..json..RawObject$RP$$u5d$$GT$17h4a0340*
+  .text*._ZN4core3ptr90drop_in_place$LT$$u5b$$LP$alloc..string..String$C$acpd_ports..json..RawObject$RP$$u5d$$GT$17h60e7a0*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_adapters..driving..wire..body..read..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..access..tokens..Access..admit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$17h06d021*
-  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$17h58ea15*
-  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17hd4f252*
-  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h4a7709*
-  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h97fcb0*
+  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$17hcbadf9*
+  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..daemon..slot..Slot..open_anew..$u7b$$u7b$closure$u7d$$u7d$$GT$17hd0e6ee*
+  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$$GT$17h11b091*
+  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5fae8b*
+  .text*._ZN4core3ptr90drop_in_place$LT$acpd_core..session..driver..Driver..step..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb52e06*
   .text*._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$acpd_adapters..driven..sqlite..batches..Packed$GT$$GT$17h*
-  .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17h4a35be*
-  .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17hae86c1*
-  .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17hd6ab3c*
-  .text*._ZN4core3ptr90drop_in_place$LT$slab..Slab$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$17hc9f791*
-  .text*._ZN4core3ptr90drop_in_place$LT$std..collections..hash..set..HashSet$LT$acpd_ports..ids..PromptId$GT$$GT$17h5eecb2*
-  .text*._ZN4core3ptr90drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$acpd_core..daemon..slot..State$GT$$GT$17h7dfbef*
-  .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..access..tokens..Access..reload..$u7b$$u7b$closure$u7d$$u7d$$GT$17he88123*
-  .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..agent..router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h506851*
-  .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..feed..FeedTail..after..$u7b$$u7b$closure$u7d$$u7d$$GT$17h19e26e*
-  .text*._ZN4core3ptr91drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..tokens..StoredToken$GT$$GT$17hf7e31e*
+  .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17h142d84*
+  .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17h6bae49*
+  .text*._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..prompt..Turn$GT$$GT$17he24dce*
+  .text*._ZN4core3ptr90drop_in_place$LT$slab..Slab$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$17hde8bdb*
+  .text*._ZN4core3ptr90drop_in_place$LT$std..collections..hash..set..HashSet$LT$acpd_ports..ids..PromptId$GT$$GT$17hb15220*
+  .text*._ZN4core3ptr90drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$acpd_core..daemon..slot..State$GT$$GT$17h1788bf*
+  .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..access..tokens..Access..reload..$u7b$$u7b$closure$u7d$$u7d$$GT$17h38845d*
+  .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..agent..router..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17hec4c2b*
+  .text*._ZN4core3ptr91drop_in_place$LT$acpd_core..session..feed..FeedTail..after..$u7b$$u7b$closure$u7d$$u7d$$GT$17haf7941*
+  .text*._ZN4core3ptr91drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..tokens..StoredToken$GT$$GT$17h4717ac*
   .text*._ZN4core3ptr91drop_in_place$LT$core..cell..RefCell$LT$rusqlite..inner_connection..InnerConnection$GT$$GT$17h*
-  .text*._ZN4core3ptr91drop_in_place$LT$core..option..Option$LT$acpd_core..session..driver..tether..Stored$GT$$GT$17h0aa086*
+  .text*._ZN4core3ptr91drop_in_place$LT$core..option..Option$LT$acpd_core..session..driver..tether..Stored$GT$$GT$17he83501*
   .text*._ZN4core3ptr91drop_in_place$LT$core..result..Result$LT$std..path..PathBuf$C$std..io..error..Error$GT$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..driving..http..server..open..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr92drop_in_place$LT$acpd_adapters..driving..rest..Rest..answer..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..daemon..registry..Registry..has..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc669ea*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..daemon..registry..Registry..has..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf8e36a*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..agent..router..deliver..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf3250c*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1eacdc*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17hc8ff80*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h48bc64*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h700f6a*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17ha696fe*
-  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5650db*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..daemon..registry..Registry..has..$u7b$$u7b$closure$u7d$$u7d$$GT$17h67bcda*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..daemon..registry..Registry..has..$u7b$$u7b$closure$u7d$$u7d$$GT$17h78124f*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..agent..router..deliver..$u7b$$u7b$closure$u7d$$u7d$$GT$17h50c656*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0048e5*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..driver..Driver..commit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h7b7e24*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h6347e6*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17h6535f9*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..post..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb8c0da*
+  .text*._ZN4core3ptr92drop_in_place$LT$acpd_core..session..mailbox..Mailbox..stop..$u7b$$u7b$closure$u7d$$u7d$$GT$17hdc7fdc*
   .text*._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$GT$$GT$17h*
-  .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17h5dcb14*
-  .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17h752d06*
+  .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17h0ffc74*
+  .text*._ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$acpd_core..session..machine..ending..Ending$GT$$GT$17hfd9dfb*
   .text*._ZN4core3ptr92drop_in_place$LT$indexmap..map..iter..Drain$LT$acpd_ports..ids..SessionId$C$$LP$$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr92drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$u64$GT$$GT$17habb343*
-  .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h925655*
-  .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17haf9a31*
-  .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17hfdf3a6*
-  .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17h0061f5*
+  .text*._ZN4core3ptr92drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..string..String$C$u64$GT$$GT$17h34ab9d*
+  .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17h689e19*
+  .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..permissions..Request$GT$$GT$17hc9dfab*
+  .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$$GT$17hd48f7b*
   .text*._ZN4core3ptr93drop_in_place$LT$alloc..vec..drain..Drain$LT$tokio..runtime..task..abort..AbortHandle$GT$$GT$17h*
-  .text*._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$17hafe722*
-  .text*._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$17hb207fe*
+  .text*._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$17h303e8e*
+  .text*._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$17h5c8708*
   .text*._ZN4core3ptr93drop_in_place$LT$tokio..io..poll_evented..PollEvented$LT$mio..sys..unix..pipe..Sender$GT$$GT$17h*
   .text*._ZN4core3ptr94drop_in_place$LT$$u5b$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$u5d$$GT$17h*
-  .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Registry..visit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1ca548*
+  .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Registry..visit..$u7b$$u7b$closure$u7d$$u7d$$GT$17h31fae0*
   .text*._ZN4core3ptr94drop_in_place$LT$acpd_core..daemon..registry..Workspaces..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$GT$17h12ac8c*
-  .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$17hd160aa*
-  .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$GT$17h1ec5d9*
+  .text*._ZN4core3ptr94drop_in_place$LT$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$GT$17h6cf0c6*
+  .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..access..caller..Principal..revoked..$u7b$$u7b$closure$u7d$$u7d$$GT$17hf99304*
+  .text*._ZN4core3ptr95drop_in_place$LT$acpd_core..session..agent..vigil..end_if_hung..$u7b$$u7b$closure$u7d$$u7d$$GT$17hdf7b60*
   .text*._ZN4core3ptr95drop_in_place$LT$alloc..vec..Vec$LT$tokio..sync..mutex..OwnedMutexGuard$LT$$LP$$RP$$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr95drop_in_place$LT$matchit..tree..Node$LT$$RF$acpd_adapters..driving..api..catalog..Entry$GT$$GT$17he93662*
+  .text*._ZN4core3ptr95drop_in_place$LT$matchit..tree..Node$LT$$RF$acpd_adapters..driving..api..catalog..Entry$GT$$GT$17h5109d8*
   .text*._ZN4core3ptr966drop_in_place$LT$acpd_adapters..driven..sqlite..database..Database..patiently$LT$core..option..Option$LT$acpd_adapters..driven..sqlite..batches..Key$GT$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_adapters..driven..sqlite..batches..Key$GT$$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..give_space_back..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$acpd_adapters..driven..sqlite..database..Database..query$LT$core..option..Option$LT$acpd_adapters..driven..sqlite..batches..Key$GT$$C$acpd_adapters..driven..sqlite..deletion..$LT$impl$u20$acpd_adapters..driven..sqlite..SqliteStore$GT$..give_space_back..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr96drop_in_place$LT$$u5b$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$u5d$$GT$17h043bd4*
+  .text*._ZN4core3ptr96drop_in_place$LT$$u5b$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$u5d$$GT$17h3fc938*
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_adapters..driving..wire..body..read_up_to..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..daemon..registry..Workspaces..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..session..agent..router..route_other..$u7b$$u7b$closure$u7d$$u7d$$GT$17h9738cd*
-  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h0e1bcf*
-  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h48e2bc*
-  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..fold..item..Item$GT$$GT$17h699201*
+  .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..session..agent..router..route_other..$u7b$$u7b$closure$u7d$$u7d$$GT$17hfe6fa2*
+  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h485613*
+  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17ha33287*
+  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..fold..item..Item$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_ports..workspaces..Registration$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..splice..Splice$LT$alloc..vec..into_iter..IntoIter$LT$u8$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$tokio..net..tcp..listener..TcpListener..accept..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$tokio..sync..watch..Sender$LT$bool$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr97drop_in_place$LT$acpd_core..session..followers..Followers..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h17cd39*
-  .text*._ZN4core3ptr97drop_in_place$LT$acpd_core..session..followers..Followers..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h49ca01*
-  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h68c164*
-  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h5f0f1d*
-  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h7a6be3*
-  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17he71063*
+  .text*._ZN4core3ptr97drop_in_place$LT$acpd_core..session..followers..Followers..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h72c29e*
+  .text*._ZN4core3ptr97drop_in_place$LT$acpd_core..session..followers..Followers..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17hb16e47*
+  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h498d9d*
+  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h469687*
+  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17ha0abfe*
+  .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17he15c6f*
   .text*._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValueParser$GT$$GT$17h*
-  .text*._ZN4core3ptr98drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h0ff9f0*
-  .text*._ZN4core3ptr98drop_in_place$LT$acpd_core..session..neighbours..Neighbours..have..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3b309d*
+  .text*._ZN4core3ptr98drop_in_place$LT$acpd_adapters..driving..api..catalog..Entry..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h63bca5*
+  .text*._ZN4core3ptr98drop_in_place$LT$acpd_core..session..neighbours..Neighbours..have..$u7b$$u7b$closure$u7d$$u7d$$GT$17h5d1e90*
   .text*._ZN4core3ptr98drop_in_place$LT$acpd_core..workspace..files..FileService..locate..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..parser..matches..matched_arg..MatchedArg$GT$$GT$17h*
   .text*._ZN4core3ptr98drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$alloc..string..String$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr99drop_in_place$LT$acpd_adapters..driven..child..family..Family..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr99drop_in_place$LT$acpd_adapters..driven..child..outlet..Outlet..new..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..daemon..registry..Registry..check_room..$u7b$$u7b$closure$u7d$$u7d$$GT$17h575854*
-  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h35aafe*
-  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..session..driver..Driver..accept_parcel..$u7b$$u7b$closure$u7d$$u7d$$GT$17hedbf55*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..daemon..registry..Registry..check_room..$u7b$$u7b$closure$u7d$$u7d$$GT$17h3c4dd2*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h4fab36*
+  .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..session..driver..Driver..accept_parcel..$u7b$$u7b$closure$u7d$$u7d$$GT$17h4a20fc*
   .text*._ZN4core3ptr99drop_in_place$LT$acpd_core..workspace..files..FileService..read_on..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr99drop_in_place$LT$indexmap..inner..Core$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17h615a3a*
-  .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h5c7ca6*
-  .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h62c5d4*
-  .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17hc4a048*
-  .text*._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17hbdeb2b*
-  .text*._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h22657f*
+  .text*._ZN4core3ptr99drop_in_place$LT$indexmap..inner..Core$LT$alloc..string..String$C$acpd_ports..json..RawJson$GT$$GT$17hdf604f*
+  .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h0dedcc*
+  .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h253ec2*
+  .text*._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17hbdc00c*
+  .text*._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h8144e4*
+  .text*._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h66c235*
   .text*._ZN4core3str21_$LT$impl$u20$str$GT$9ends_with17h*
-  .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$4next17h750afa*
-  .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back17h43040c*
+  .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$4next17h725e61*
+  .text*._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back17h055fcd*
   .text*._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h026758*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h03a9c3*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h07a132*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h07b2d2*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h09b3ed*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h154951*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h1a5e24*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h1b75fc*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h423175*
-  .text*._ZN4core4hash11BuildHasher8hash_one17h4b8338*
-  .text*._ZN4core4hash11BuildHasher8hash_one17hc4749a*
-  .text*._ZN4core4hash11BuildHasher8hash_one17hc9dbbb*
-  .text*._ZN4core4iter6traits8iterator8Iterator3all5check28_$u7b$$u7b$closure$u7d$$u7d$17he6af72*
-  .text*._ZN4core4iter6traits8iterator8Iterator5eq_by17h66cdf2*
-  .text*._ZN4core4iter6traits8iterator8Iterator7collect17h5d6cf2*
-  .text*._ZN4core4iter6traits8iterator8Iterator7collect17hbbbb21*
-  .text*._ZN4core4iter6traits8iterator8Iterator7collect17hf2b8bd*
-  .text*._ZN4core5error5Error5cause17h0cf508*
-  .text*._ZN4core5slice5index5range17h0cf3af*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h00f65b*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h091a1b*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h0936d0*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h24aba0*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h3e1eb9*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h447e37*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h4cfe09*
+  .text*._ZN4core4hash11BuildHasher8hash_one17h9bea22*
+  .text*._ZN4core4hash11BuildHasher8hash_one17hb2be52*
+  .text*._ZN4core4hash11BuildHasher8hash_one17hb9693f*
+  .text*._ZN4core4hash11BuildHasher8hash_one17hbe1515*
+  .text*._ZN4core4hash11BuildHasher8hash_one17he301de*
+  .text*._ZN4core4iter6traits8iterator8Iterator3all5check28_$u7b$$u7b$closure$u7d$$u7d$17h3dd10a*
+  .text*._ZN4core4iter6traits8iterator8Iterator5eq_by17hd435f5*
+  .text*._ZN4core4iter6traits8iterator8Iterator7collect17h6c366a*
+  .text*._ZN4core4iter6traits8iterator8Iterator7collect17h7b55e2*
+  .text*._ZN4core4iter6traits8iterator8Iterator7collect17hed70e6*
+  .text*._ZN4core5error5Error5cause17h0694e3*
+  .text*._ZN4core5slice5index5range17h287b1d*
   .text*._ZN4core6result19Result$LT$T$C$E$GT$17unwrap_or_default17h*
-  .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17h5193fe*
-  .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17h956a8d*
-  .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17hefa098*
-  .text*._ZN4http10extensions10Extensions6remove17h93d59e*
+  .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17h59681c*
+  .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17hc17b5e*
+  .text*._ZN4core6result19Result$LT$T$C$E$GT$3map17hd57e80*
+  .text*._ZN4http10extensions10Extensions6remove17hdd8b35*
   .text*._ZN4http3uri3Uri11from_shared17h*
   .text*._ZN4http3uri4path12PathAndQuery11from_shared17h*
-  .text*._ZN4http6header3map15hash_elem_using17h211217*
-  .text*._ZN4http6header3map15hash_elem_using17hda6b70*
-  .text*._ZN4http6header3map15hash_elem_using17he5102a*
-  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$11try_append217h8b0de8*
-  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$11try_reserve17hc4841d*
-  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$15try_reserve_one17h9619c9*
-  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$15try_reserve_one17hb077bb*
-  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$4find17hbdfe22*
+  .text*._ZN4http6header3map15hash_elem_using17h77b8d9*
+  .text*._ZN4http6header3map15hash_elem_using17hc970ea*
+  .text*._ZN4http6header3map15hash_elem_using17hd65a51*
+  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$11try_append217ha77a6a*
+  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$11try_reserve17h95bee6*
+  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$15try_reserve_one17h09f212*
+  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$15try_reserve_one17hddd337*
+  .text*._ZN4http6header3map18HeaderMap$LT$T$GT$4find17h378881*
   .text*._ZN4http6header3map18HeaderMap$LT$T$GT$5drain17h*
   .text*._ZN4http6header4name10HeaderName10from_bytes17h*
   .text*._ZN4http6header4name14StandardHeader10from_bytes17h*
@@ -1801,7 +1798,7 @@ SECTIONS {
   .text*._ZN4jiff3fmt6buffer14BorrowedBuffer14write_int_pad217h*
   .text*._ZN4jiff3fmt6buffer14BorrowedBuffer16write_ascii_char17h*
   .text*._ZN4jiff3fmt6offset6Parser5parse17h*
-  .text*._ZN4jiff3fmt8temporal14DateTimeParser15parse_timestamp17h754b10*
+  .text*._ZN4jiff3fmt8temporal14DateTimeParser15parse_timestamp17h66f1f6*
   .text*._ZN4jiff3fmt8temporal6parser14DateTimeParser20parse_date_separator17h*
   .text*._ZN4jiff3fmt8temporal6parser14DateTimeParser20parse_time_separator17h*
   .text*._ZN4jiff3fmt8temporal6parser14DateTimeParser23parse_temporal_datetime17h*
@@ -1820,180 +1817,182 @@ SECTIONS {
   .text*._ZN4uuid3fmt59_$LT$impl$u20$core..fmt..Display$u20$for$u20$uuid..Uuid$GT$3fmt17h*
   .text*._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$10write_char17h*
   .text*._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$9write_fmt17h*
-  .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h3c445c*
-  .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h5e2226*
+  .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h191e17*
+  .text*._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains17h8614d5*
   .text*._ZN54_$LT$i64$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN55_$LT$bool$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
   .text*._ZN55_$LT$which..sys..RealSys$u20$as$u20$which..sys..Sys$GT$19is_valid_executable17h*
-  .text*._ZN56_$LT$$RF$T$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h051c4f*
+  .text*._ZN56_$LT$$RF$T$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17hbf31ba*
   .text*._ZN59_$LT$acpd..state..Address$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN59_$LT$which..Noop$u20$as$u20$which..NonFatalErrorHandler$GT$6handle17h*
-  .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5entry17h3f4290*
-  .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h3a2369*
-  .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17hf26954*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h02fec8*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h150b33*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h393c96*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h515ba7*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h6ae644*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h848d4f*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h951fae*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17ha19502*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17hbde076*
-  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17hdc467b*
+  .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5entry17hb79515*
+  .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h625128*
+  .text*._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h8a6e04*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h2ebfe9*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h404c35*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h600c5b*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h73ef84*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h942c74*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h98f016*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h9dd882*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17hac022c*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17hb0b5e6*
+  .text*._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17hde06d6*
   .text*._ZN5alloc11collections5btree3map5entry22Entry$LT$K$C$V$C$A$GT$10or_default17h*
-  .text*._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h2e3534*
-  .text*._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17hd7c6db*
-  .text*._ZN5alloc11collections5btree6remove259_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..KV$GT$$GT$14remove_leaf_kv17h991914*
-  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h7eac0b*
-  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h13114e*
-  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h488740*
-  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h84c168*
-  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h9ea31d*
-  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17hbcf6a0*
+  .text*._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h43cd69*
+  .text*._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17hced16f*
+  .text*._ZN5alloc11collections5btree6remove259_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..KV$GT$$GT$14remove_leaf_kv17h047e03*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h2cb1bc*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h1418f2*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h9efe60*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17he60ec8*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17hf049f7*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17hf3c60c*
   .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4iter17h*
-  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9wrap_copy17h9da8c7*
-  .text*._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17he6aa47*
-  .text*._ZN5alloc3str17join_generic_copy17h473af6*
-  .text*._ZN5alloc3str17join_generic_copy17h7eeab1*
-  .text*._ZN5alloc3str17join_generic_copy17h8e7d2d*
-  .text*._ZN5alloc3str17join_generic_copy17hb8d32c*
-  .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h4375e8*
-  .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h6246c7*
-  .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h72743a*
-  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h09f07f*
-  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h30e195*
-  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h8b5310*
-  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17ha5caa6*
+  .text*._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9wrap_copy17he3f7a1*
+  .text*._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17h0f0395*
+  .text*._ZN5alloc3str17join_generic_copy17h54c9da*
+  .text*._ZN5alloc3str17join_generic_copy17h73bda2*
+  .text*._ZN5alloc3str17join_generic_copy17hb4f481*
+  .text*._ZN5alloc3str17join_generic_copy17hbc0c9c*
+  .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h20d618*
+  .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h5792f5*
+  .text*._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h661ffc*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h050ab7*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h876f58*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h8b2c94*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17ha66c73*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$15append_elements17h*
   .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h*
-  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h8109db*
-  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17ha1be87*
-  .text*._ZN5alloc4sync12Arc$LT$T$GT$3new17h153ff3*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$11from_box_in17h1d9159*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h0059ea*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h0532fa*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h058430*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h071b44*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h07c3ab*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h09036f*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h09a431*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h0ab07f*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h130f40*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h2410bc*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h2b3857*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h2b9ad4*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h3087c2*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h31cf52*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h388b89*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h3d27cc*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h421c0a*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h42f3ed*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h49288a*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4b2f81*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4e6c0e*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h530900*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h53e9ff*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h55074d*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h58431e*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6078ff*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6261aa*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6280b4*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6507b0*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h68d10f*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h697f71*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h69e6d6*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6a2106*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6bb245*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6c2d8f*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6cc16d*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6f5e59*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h713e5d*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h737269*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h7479e7*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h7546a7*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h78e582*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h7acf52*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h7eff6c*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h7f481d*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h823a16*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h858540*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h92bbbf*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h97ff3f*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h9ab8d1*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h9b7aa4*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h9ec952*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17ha166d3*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hacb754*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hb05c5b*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hb3c0e7*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hb85feb*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hb9a5b9*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hc0f5bd*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hc1ca1b*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hc545e2*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hcca093*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hd27c42*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hd93c03*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hdee547*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17he03abd*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17he34710*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17he93917*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hec5ab6*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hf42953*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hf5fcad*
-  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hfb6e70*
-  .text*._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17haa28c5*
-  .text*._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice17hbde46f*
-  .text*._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17h0039d6*
-  .text*._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17hc647aa*
-  .text*._ZN5alloc5slice64_$LT$impl$u20$alloc..borrow..ToOwned$u20$for$u20$$u5b$T$u5d$$GT$8to_owned17h*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h008b45*
+  .text*._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17hd32504*
+  .text*._ZN5alloc4sync12Arc$LT$T$GT$3new17ha4e238*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$11from_box_in17h4136ea*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h01d0f2*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h040b0b*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h051c04*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h063dcc*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h066f88*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h06a6ef*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h073900*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h07a220*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h0aa200*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h0f2636*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h0feb1d*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h1356fb*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h1468fd*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h1a0228*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h1da08c*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h221a35*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h2e5e28*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h31facd*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h354642*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4054b6*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h40a2d0*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h457975*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h45e35e*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4735ea*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h488076*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h497394*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h4d76dc*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h640bf8*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6490bb*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h65ce96*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6aab42*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6bf081*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6e5bba*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h6efd84*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h71dd22*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h74dcc1*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h7d47c0*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h7e937b*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h81e667*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h8cd61e*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h959743*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h978128*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h9ce6db*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h9d5bcb*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17ha2abd9*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17ha79454*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hb2c8da*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hba141a*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hbaa8ce*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hbb2eca*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hbc73df*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hbe64e7*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hc26dbb*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hc2e837*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hc540ed*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hc96e27*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hca44b2*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hcbb6f3*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hcbd1bb*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hcc1b56*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hccdabd*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hcce976*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hcd0015*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hcefb21*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hd57cdf*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hdbcaec*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hde9b40*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17he1af80*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17he539dc*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hfa1bef*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hfcc232*
+  .text*._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17hfd9578*
+  .text*._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17h02e637*
+  .text*._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice17hed6e86*
+  .text*._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17h7d9b90*
+  .text*._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17hc29179*
   .text*._ZN5alloc6borrow12Cow$LT$B$GT$10into_owned17h*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h002927*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h006d1d*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h012cd4*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h033b83*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h03a612*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h04f4bf*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h055b74*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h09f8a8*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0c6792*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0c88af*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0c8ae4*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0dba75*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0e9d59*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h174320*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h191b9a*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h1ce40b*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h227eb2*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h2a1934*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h428ed0*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h4bf55a*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h4e1aed*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h585eb4*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h9945e5*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hbdcfe4*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hc95cf6*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hcd2b9a*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hd36a59*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hf01402*
-  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hfa80a0*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17hf2844e*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h0fc2c5*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h1a1560*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h214bc5*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h488e5e*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h91334a*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h00d188*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h02976e*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h04a412*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h05677a*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h08b10c*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h09992d*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0b28e2*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h12fc6a*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h147d2d*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h1585a2*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h167842*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h187402*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h1a2d4b*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h1d8a14*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h2b595d*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h2b73f4*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h2bb6ee*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h2d08e9*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h3fee96*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h401567*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h434d76*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h4dd1a5*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h786848*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h79b62f*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h8abd6f*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h8d8c5b*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17ha2a0fe*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hac5f50*
+  .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17hd6a84a*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h55b88c*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17hdf6189*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h050708*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h30aa2b*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h689b5a*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17hac174d*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17hea2c64*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h2bf5cd*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h5f62a0*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17hc68289*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17hcf4786*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17hd1877c*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17hdb8de6*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h32b041*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17he54fcb*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h089fb2*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h2e47ea*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h6f00e6*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h72a11d*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h86a260*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17ha5213e*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17he95dd1*
-  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17hfcda80*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h941339*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17hcc987f*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17hd4b49e*
   .text*._ZN5bytes5bytes11shared_drop17h*
   .text*._ZN5bytes5bytes11static_drop17h8add9d*
   .text*._ZN5bytes5bytes12shared_clone17h*
@@ -2002,7 +2001,7 @@ SECTIONS {
   .text*._ZN5bytes5bytes20promotable_even_drop17h*
   .text*._ZN5bytes5bytes21promotable_even_clone17h*
   .text*._ZN5bytes5bytes5Bytes15copy_from_slice17h*
-  .text*._ZN5bytes5bytes5Bytes5slice17h8f1182*
+  .text*._ZN5bytes5bytes5Bytes5slice17hace463*
   .text*._ZN5bytes9bytes_mut13shared_v_drop17h*
   .text*._ZN5bytes9bytes_mut14shared_v_clone17h*
   .text*._ZN5bytes9bytes_mut8BytesMut13reserve_inner17h*
@@ -2012,41 +2011,41 @@ SECTIONS {
   .text*._ZN5hyper4body4chan6Sender10poll_ready17h*
   .text*._ZN5hyper4body4chan6Sender13try_send_data17h*
   .text*._ZN5hyper4body8incoming8Incoming11new_channel17h*
-  .text*._ZN5hyper5error5Error14new_body_write17h176beb*
+  .text*._ZN5hyper5error5Error14new_body_write17h269931*
   .text*._ZN5hyper5error5Error14new_incomplete17h*
   .text*._ZN5hyper5error5Error3new17h*
-  .text*._ZN5hyper5error5Error4with17hbcb3fa*
+  .text*._ZN5hyper5error5Error4with17hfaaecc*
   .text*._ZN5hyper5proto2h12io12ReadStrategy6record17h*
   .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$10can_buffer17h*
   .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$3new17h*
-  .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$6buffer17hb54925*
-  .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$6buffer17he58ad9*
-  .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$10poll_flush17haf3050*
-  .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$17poll_read_from_io17hb8f17d*
-  .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$18has_buffered_write17h88866b*
-  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$10write_head17h53a017*
-  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$12maybe_notify17he8e760*
-  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14poll_read_body17h1b8cc3*
-  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$8end_body17hfcf13a*
+  .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$6buffer17h00e595*
+  .text*._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$6buffer17h421742*
+  .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$10poll_flush17h2176c5*
+  .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$17poll_read_from_io17h1fc959*
+  .text*._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$18has_buffered_write17h230e34*
+  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$10write_head17hb58e56*
+  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$12maybe_notify17h649b6d*
+  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14poll_read_body17hae6491*
+  .text*._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$8end_body17h89eb2d*
   .text*._ZN5hyper5proto2h14conn5State10close_read17h*
   .text*._ZN5hyper5proto2h14conn5State11close_write17h*
-  .text*._ZN5hyper5proto2h14conn5State14try_keep_alive17h9bf7fc*
+  .text*._ZN5hyper5proto2h14conn5State14try_keep_alive17h687df4*
   .text*._ZN5hyper5proto2h14conn5State5close17h*
   .text*._ZN5hyper5proto2h14role13parse_headers17h*
   .text*._ZN5hyper5proto2h16encode7Encoder14encode_and_end17h*
   .text*._ZN5hyper5proto2h16encode7Encoder6encode17h*
   .text*._ZN5hyper5proto2h16encode9ChunkSize3new17h*
   .text*._ZN5hyper5proto2h18dispatch15SenderDropGuard3set17h*
-  .text*._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_flush17h619d68*
-  .text*._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_write17h507abf*
+  .text*._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_flush17hbfd19f*
+  .text*._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_write17h25179f*
   .text*._ZN5hyper6common4date10CachedDate6update17h*
   .text*._ZN5hyper6common4date6extend17h*
   .text*._ZN5hyper6common4time4Time5check17h*
   .text*._ZN5hyper7headers14te_is_trailers17h*
   .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$15poll_read_inner17h*
-  .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17ha1d388*
-  .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17hbb0e2d*
-  .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17hd5bc3f*
+  .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17h105549*
+  .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17h18933c*
+  .text*._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17hddf70f*
   .text*._ZN5tokio3net3tcp6stream9TcpStream11set_nodelay17h*
   .text*._ZN5tokio3net3tcp8listener11TcpListener10local_addr17h*
   .text*._ZN5tokio3net4addr95_$LT$impl$u20$tokio..net..addr..sealed..ToSocketAddrsPriv$u20$for$u20$$LP$$RF$str$C$u16$RP$$GT$15to_socket_addrs17h*
@@ -2054,62 +2053,64 @@ SECTIONS {
   .text*._ZN5tokio4sync15batch_semaphore9Semaphore18add_permits_locked17h*
   .text*._ZN5tokio4sync15batch_semaphore9Semaphore5close17h*
   .text*._ZN5tokio4sync15batch_semaphore9Semaphore7release17h*
-  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h0d368e*
-  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h2ef2ac*
-  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h81cc02*
-  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17hb0e0dd*
-  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17hb29bc9*
-  .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h14fd5b*
-  .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h2ae8c8*
-  .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17hfbabbe*
-  .text*._ZN5tokio4sync4mpsc7bounded7channel17h3960f9*
+  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h55c5fe*
+  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h898995*
+  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17hb7ff09*
+  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17hce0ad3*
+  .text*._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17hd43164*
+  .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h1b3dc7*
+  .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h47a1dc*
+  .text*._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h675cc8*
+  .text*._ZN5tokio4sync4mpsc7bounded7channel17h2140b4*
   .text*._ZN5tokio4sync4task12atomic_waker11AtomicWaker15register_by_ref17h*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17h07337d*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17h2c6035*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17hf7f273*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17h6d153c*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17h8ed0b7*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17hb818a8*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17hbe148e*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h127309*
-  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h4a6a78*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17h1e3fbd*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17h2bdf86*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$10lock_owned28_$u7b$$u7b$closure$u7d$$u7d$17h95f97b*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17h0015bc*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17h172154*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17h597f45*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$17hcd6e77*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h273bff*
+  .text*._ZN5tokio4sync5mutex14Mutex$LT$T$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$17hdf123f*
   .text*._ZN5tokio4sync5watch10big_notify9BigNotify14notify_waiters17h*
   .text*._ZN5tokio4sync5watch10big_notify9BigNotify8notified17h*
-  .text*._ZN5tokio4sync5watch12changed_impl28_$u7b$$u7b$closure$u7d$$u7d$17hb041e9*
-  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$12send_replace17h03f098*
-  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$12send_replace17h816e4a*
-  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$3new17hd3f735*
+  .text*._ZN5tokio4sync5watch12changed_impl28_$u7b$$u7b$closure$u7d$$u7d$17h4a97f8*
+  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$12send_replace17h63f778*
+  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$12send_replace17h873ba4*
+  .text*._ZN5tokio4sync5watch15Sender$LT$T$GT$3new17h2fef46*
   .text*._ZN5tokio4sync5watch7channel17h*
   .text*._ZN5tokio4sync6notify11NotifyGuard14notify_waiters17h*
   .text*._ZN5tokio4sync6notify15NotifiedProject13drop_notified17h*
   .text*._ZN5tokio4sync6notify15NotifiedProject13poll_notified17h*
   .text*._ZN5tokio4sync6notify6Notify14notify_waiters17h*
   .text*._ZN5tokio4sync6notify6Notify20notify_with_strategy17h*
-  .text*._ZN5tokio4sync7oneshot14Inner$LT$T$GT$8complete17h303ad9*
-  .text*._ZN5tokio4sync7oneshot7channel17h771f09*
-  .text*._ZN5tokio4sync7oneshot7channel17hcbaa53*
+  .text*._ZN5tokio4sync7oneshot14Inner$LT$T$GT$8complete17h2e7873*
+  .text*._ZN5tokio4sync7oneshot7channel17ha486f4*
+  .text*._ZN5tokio4sync7oneshot7channel17haeaca9*
   .text*._ZN5tokio4sync9semaphore9Semaphore17try_acquire_owned17h*
   .text*._ZN5tokio4sync9semaphore9Semaphore22try_acquire_many_owned17h*
   .text*._ZN5tokio4sync9semaphore9Semaphore3new17h*
   .text*._ZN5tokio4sync9semaphore9Semaphore7acquire28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio4task4coop4stop17h*
-  .text*._ZN5tokio4task5spawn5spawn17h9058f0*
-  .text*._ZN5tokio4task5spawn5spawn17h908b51*
-  .text*._ZN5tokio4task5spawn5spawn17h993919*
+  .text*._ZN5tokio4task5spawn5spawn17h29b185*
+  .text*._ZN5tokio4task5spawn5spawn17h88bf0d*
+  .text*._ZN5tokio4task5spawn5spawn17hb8d3cc*
+  .text*._ZN5tokio4task8blocking14spawn_blocking17h886a08*
+  .text*._ZN5tokio4task8blocking14spawn_blocking17he8a986*
   .text*._ZN5tokio4time5sleep11sleep_until17h*
   .text*._ZN5tokio4time5sleep5Sleep11new_timeout17h*
   .text*._ZN5tokio4time5sleep5Sleep5reset17h*
   .text*._ZN5tokio4time5sleep5sleep17h*
   .text*._ZN5tokio4time7instant7Instant7elapsed17h*
   .text*._ZN5tokio4time7timeout10poll_delay17h*
-  .text*._ZN5tokio4time7timeout7timeout17h10a74c*
+  .text*._ZN5tokio4time7timeout7timeout17h9bbb8a*
   .text*._ZN5tokio4time8interval11interval_at17h*
   .text*._ZN5tokio4time8interval8Interval9poll_tick17h*
   .text*._ZN5tokio4util4rand2rt16RngSeedGenerator9next_seed17h*
   .text*._ZN5tokio4util4rand7RngSeed3new17h*
   .text*._ZN5tokio4util9wake_list8WakeList8wake_all17h*
-  .text*._ZN5tokio6future8block_on8block_on17h0f7a6a*
-  .text*._ZN5tokio6future8block_on8block_on17hef19bf*
+  .text*._ZN5tokio6future8block_on8block_on17hc1b68c*
+  .text*._ZN5tokio6future8block_on8block_on17hf313da*
   .text*._ZN5tokio6macros7support12thread_rng_n17h*
   .text*._ZN5tokio6signal11make_future28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN5tokio6signal4unix18signal_with_handle17h*
@@ -2119,8 +2120,8 @@ SECTIONS {
   .text*._ZN5tokio7process3imp17GlobalOrphanQueue12reap_orphans17h*
   .text*._ZN5tokio7process5Child10start_kill17h*
   .text*._ZN5tokio7process5Child2id17h*
-  .text*._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17h2f31db*
-  .text*._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17hda943b*
+  .text*._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17h228ff6*
+  .text*._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17hf84e5c*
   .text*._ZN5tokio7process7Command11build_child17h*
   .text*._ZN5tokio7runtime2io12registration12Registration10poll_ready17h*
   .text*._ZN5tokio7runtime2io12registration12Registration9readiness28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2128,124 +2129,81 @@ SECTIONS {
   .text*._ZN5tokio7runtime2io16registration_set15RegistrationSet10deregister17h*
   .text*._ZN5tokio7runtime2io16registration_set15RegistrationSet8allocate17h*
   .text*._ZN5tokio7runtime2io6driver6Driver4turn17h*
-  .text*._ZN5tokio7runtime2io6driver6Handle17deregister_source17h22c550*
+  .text*._ZN5tokio7runtime2io6driver6Handle17deregister_source17hf34b53*
   .text*._ZN5tokio7runtime4park10drop_waker17h*
-  .text*._ZN5tokio7runtime4park11wake_by_ref17h*
   .text*._ZN5tokio7runtime4park16CachedParkThread4park17h*
   .text*._ZN5tokio7runtime4park16CachedParkThread5waker17h*
   .text*._ZN5tokio7runtime4park4wake17h*
-  .text*._ZN5tokio7runtime4park5Inner12park_timeout17h*
   .text*._ZN5tokio7runtime4park5Inner4park17h*
   .text*._ZN5tokio7runtime4park5Inner6unpark17h*
   .text*._ZN5tokio7runtime4park5clone17h*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h06e830*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h15fe69*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h1bb3b5*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h2bbd48*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h33a2d0*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h48472c*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h4e162c*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h8d8b59*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17h9a5717*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17ha1d15b*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17habae05*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17hcb3684*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17hd9d58b*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17hdb130c*
-  .text*._ZN5tokio7runtime4task3raw15try_read_output17he671fa*
-  .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17h1316bc*
-  .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17h13b867*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h067606*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h21df7b*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h220e7f*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h25b6e4*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h2ea972*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h30e02a*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h439fe0*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h4a42a7*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h715fcd*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h990712*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h9c1617*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h9edbbe*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17ha6c9e3*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hb46332*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hbae5f1*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hbb91db*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hca6a54*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hd5c7c5*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17he77e6d*
-  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hfe908f*
-  .text*._ZN5tokio7runtime4task3raw4poll17h0409f2*
-  .text*._ZN5tokio7runtime4task3raw4poll17h0c2a0d*
-  .text*._ZN5tokio7runtime4task3raw4poll17h0c56fc*
-  .text*._ZN5tokio7runtime4task3raw4poll17h12054c*
-  .text*._ZN5tokio7runtime4task3raw4poll17h167074*
-  .text*._ZN5tokio7runtime4task3raw4poll17h2210f6*
-  .text*._ZN5tokio7runtime4task3raw4poll17h27e317*
-  .text*._ZN5tokio7runtime4task3raw4poll17h30c6c0*
-  .text*._ZN5tokio7runtime4task3raw4poll17h3aef90*
-  .text*._ZN5tokio7runtime4task3raw4poll17h3b8ccb*
-  .text*._ZN5tokio7runtime4task3raw4poll17h3bf7e7*
-  .text*._ZN5tokio7runtime4task3raw4poll17h48f1cd*
-  .text*._ZN5tokio7runtime4task3raw4poll17h55c9bf*
-  .text*._ZN5tokio7runtime4task3raw4poll17h60d59c*
-  .text*._ZN5tokio7runtime4task3raw4poll17h69076e*
-  .text*._ZN5tokio7runtime4task3raw4poll17h6f93b1*
-  .text*._ZN5tokio7runtime4task3raw4poll17h708182*
-  .text*._ZN5tokio7runtime4task3raw4poll17h7db89a*
-  .text*._ZN5tokio7runtime4task3raw4poll17h8c8c27*
-  .text*._ZN5tokio7runtime4task3raw4poll17h8e1858*
-  .text*._ZN5tokio7runtime4task3raw4poll17h9a09ac*
-  .text*._ZN5tokio7runtime4task3raw4poll17ha7477a*
-  .text*._ZN5tokio7runtime4task3raw4poll17hb1e90b*
-  .text*._ZN5tokio7runtime4task3raw4poll17hb9cf83*
-  .text*._ZN5tokio7runtime4task3raw4poll17hc381db*
-  .text*._ZN5tokio7runtime4task3raw4poll17hc9535f*
-  .text*._ZN5tokio7runtime4task3raw4poll17hdab232*
-  .text*._ZN5tokio7runtime4task3raw4poll17he8f190*
-  .text*._ZN5tokio7runtime4task3raw4poll17hfae3db*
-  .text*._ZN5tokio7runtime4task3raw4poll17hffc2f8*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h02bd82*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h03252a*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h03dbe7*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h1d013d*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h45e6a8*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h48e47f*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h57ed18*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h5a1f47*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h6000e3*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h78875c*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h89634e*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17h8bdcb4*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17ha71cf0*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17haa5d86*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17hc19165*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17he57ca5*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17he97895*
-  .text*._ZN5tokio7runtime4task3raw7dealloc17hefd0d0*
-  .text*._ZN5tokio7runtime4task3raw8schedule17h56e1bf*
-  .text*._ZN5tokio7runtime4task3raw8schedule17hf79605*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h228f8b*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h274884*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h2f1b64*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h63cbd1*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17h69c2b5*
+  .text*._ZN5tokio7runtime4task3raw15try_read_output17hfd4c46*
+  .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17h7e8a04*
+  .text*._ZN5tokio7runtime4task3raw17drop_abort_handle17hc1c3f4*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h08356a*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h0a92a0*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h0c11b6*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h0fa1ec*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h479938*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h74fbb5*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h840ec1*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h86ced1*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17haaf105*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hdf7eca*
+  .text*._ZN5tokio7runtime4task3raw21drop_join_handle_slow17hf3d65e*
+  .text*._ZN5tokio7runtime4task3raw4poll17h151dfd*
+  .text*._ZN5tokio7runtime4task3raw4poll17h15f65a*
+  .text*._ZN5tokio7runtime4task3raw4poll17h2002d4*
+  .text*._ZN5tokio7runtime4task3raw4poll17h2c2cf8*
+  .text*._ZN5tokio7runtime4task3raw4poll17h3817c5*
+  .text*._ZN5tokio7runtime4task3raw4poll17h3bc650*
+  .text*._ZN5tokio7runtime4task3raw4poll17h3df3d1*
+  .text*._ZN5tokio7runtime4task3raw4poll17h5509fa*
+  .text*._ZN5tokio7runtime4task3raw4poll17h65b601*
+  .text*._ZN5tokio7runtime4task3raw4poll17h72f9e2*
+  .text*._ZN5tokio7runtime4task3raw4poll17h96cc5f*
+  .text*._ZN5tokio7runtime4task3raw4poll17ha49f7a*
+  .text*._ZN5tokio7runtime4task3raw4poll17hb00295*
+  .text*._ZN5tokio7runtime4task3raw4poll17hb23089*
+  .text*._ZN5tokio7runtime4task3raw4poll17hb50099*
+  .text*._ZN5tokio7runtime4task3raw4poll17hbbc333*
+  .text*._ZN5tokio7runtime4task3raw4poll17hcdc173*
+  .text*._ZN5tokio7runtime4task3raw4poll17hd27d4c*
+  .text*._ZN5tokio7runtime4task3raw4poll17hd315dd*
+  .text*._ZN5tokio7runtime4task3raw4poll17hd5cdf9*
+  .text*._ZN5tokio7runtime4task3raw4poll17he51aa9*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h03144b*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h15d506*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h18685f*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h2c7944*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h3200f7*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h5c67f9*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17h95dabf*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17ha4af30*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17hb6ba03*
+  .text*._ZN5tokio7runtime4task3raw7dealloc17hca3844*
+  .text*._ZN5tokio7runtime4task3raw8schedule17h1e0161*
+  .text*._ZN5tokio7runtime4task3raw8schedule17h5d3733*
   .text*._ZN5tokio7runtime4task4core11TaskIdGuard5enter17h*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$4poll17h*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h31bb56*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h339589*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3ce9e1*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3e5f65*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h3fd85e*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h5b11e0*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h779a88*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h796947*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h9b8bcc*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hbb6b3b*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hbffd18*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hdaf9b1*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17he0919b*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17he8a193*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hebf3c8*
-  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17hf0159d*
-  .text*._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h8343a3*
-  .text*._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h976104*
-  .text*._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17hbb2596*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h0b754d*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h13cc60*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h18672b*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h1a18fb*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h4a34d3*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h62ba70*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h637a65*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h79c684*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h87c832*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h9eb4b8*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17ha55bb1*
+  .text*._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17he9c900*
+  .text*._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h1102f1*
+  .text*._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h45d3f6*
   .text*._ZN5tokio7runtime4task5abort11AbortHandle5abort17h*
   .text*._ZN5tokio7runtime4task5state5State18transition_to_idle17h*
   .text*._ZN5tokio7runtime4task5state5State21transition_to_running17h*
@@ -2256,45 +2214,36 @@ SECTIONS {
   .text*._ZN5tokio7runtime4task5waker11clone_waker17h*
   .text*._ZN5tokio7runtime4task5waker11wake_by_ref17h*
   .text*._ZN5tokio7runtime4task5waker11wake_by_val17h*
-  .text*._ZN5tokio7runtime4task7harness11cancel_task17h120e5f*
-  .text*._ZN5tokio7runtime4task7harness11cancel_task17h23ef27*
-  .text*._ZN5tokio7runtime4task7harness11cancel_task17h678c79*
-  .text*._ZN5tokio7runtime4task7harness11cancel_task17ha1b1b1*
+  .text*._ZN5tokio7runtime4task7harness11cancel_task17h08dfa9*
+  .text*._ZN5tokio7runtime4task7harness11cancel_task17h243d32*
+  .text*._ZN5tokio7runtime4task7harness11cancel_task17h9c99a7*
+  .text*._ZN5tokio7runtime4task7harness11cancel_task17ha94dbd*
   .text*._ZN5tokio7runtime4task7harness11poll_future17h*
   .text*._ZN5tokio7runtime4task7harness14set_join_waker17h*
   .text*._ZN5tokio7runtime4task7harness15can_read_output17h*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17h35612a*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17hf54f59*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h02d1f1*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h083dd7*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h09ed1e*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h0f8e79*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h1f3fd9*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h25bcf7*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h285d56*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h3870f8*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h3f78ea*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h4284e4*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h4dabf2*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h5249ca*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h5d51b0*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h6aeac0*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h6d8661*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h6f7fc9*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h7a1648*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h7c877e*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h7d7dfc*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h851901*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h9dd3c2*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17ha450d7*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hb9eaf2*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hd2a97d*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hdc6ddd*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17he228d5*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17he3fdc6*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17he8483e*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hed2b23*
-  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hf47e20*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17h9a2ee6*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$14drop_reference17hec151a*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h00c0ea*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h173fc5*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h1a762c*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h21b68c*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h231d65*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h238c52*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h2e8515*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h30ea63*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h3fd37d*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h642ab9*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h6a4f78*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h7eea0b*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h81d264*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h85b622*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h99d40b*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hacd035*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17haf7450*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hc478ed*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hcbb55e*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17hdcff67*
+  .text*._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17heee7b6*
   .text*._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$12remote_abort17h*
   .text*._ZN5tokio7runtime4task7harness9wake_join17h*
   .text*._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Handle$GT$10reregister17h*
@@ -2332,26 +2281,27 @@ SECTIONS {
   .text*._ZN5tokio7runtime9scheduler6inject15Inject$LT$T$GT$3pop17h*
   .text*._ZN5which6finder22has_trailing_separator17h*
   .text*._ZN5which6finder25is_ordinary_relative_path17h*
-  .text*._ZN5which6finder33WhichFindIterator$LT$TSys$C$F$GT$9new_paths17h26cd7c*
+  .text*._ZN5which6finder33WhichFindIterator$LT$TSys$C$F$GT$9new_paths17h7430cd*
   .text*._ZN60_$LT$serde_core..format..Buf$u20$as$u20$core..fmt..Write$GT$9write_str17h*
   .text*._ZN61_$LT$std..path..PathBuf$u20$as$u20$which..finder..PathExt$GT$13has_separator17h*
   .text*._ZN62_$LT$$RF$mut$u20$F$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN63_$LT$httpdate..date..HttpDate$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN65_$LT$T$u20$as$u20$hyper..service..http..HttpService$LT$B1$GT$$GT$4call17h*
-  .text*._ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h1359ea*
+  .text*._ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17ha82056*
   .text*._ZN65_$LT$serde_core..de..Unexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN66_$LT$acpd_ports..time..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$12invalid_type17h*
-  .text*._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$6custom17h3587a8*
+  .text*._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$6custom17h047c7a*
   .text*._ZN67_$LT$acpd_ports..details..Choices$u20$as$u20$core..clone..Clone$GT$5clone17h*
-  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h2a879c*
-  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h3766d9*
-  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h440f2a*
-  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h55a599*
-  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17ha5024b*
-  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17ha96f6f*
-  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17hf7e2e0*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h21670d*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h22fdb3*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h404f2b*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h5142a4*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h642ea7*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17hbfc241*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17he78af3*
+  .text*._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17hfb55fe*
   .text*._ZN67_$LT$core..fmt..Arguments$u20$as$u20$tracing_core..field..Value$GT$6record17h*
   .text*._ZN67_$LT$hyper..body..chan..Sender$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN67_$LT$hyper..body..incoming..Incoming$u20$as$u20$http_body..Body$GT$10poll_frame17h*
@@ -2364,8 +2314,8 @@ SECTIONS {
   .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$8position17h*
   .text*._ZN68_$LT$serde_json..read..StrRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
   .text*._ZN69_$LT$$RF$str$u20$as$u20$http..header..map..as_header_name..Sealed$GT$4find17h*
-  .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h829f95*
-  .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h9b458d*
+  .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h2b6ad5*
+  .text*._ZN69_$LT$W$u20$as$u20$process_wrap..tokio..core..ErasedCommandWrapper$GT$22as_command_wrapper_mut17h81842d*
   .text*._ZN69_$LT$acpd..cli..StateChoice$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN69_$LT$hyper..body..chan..Receiver$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN6memchr4arch6x86_644avx210packedpair6Finder14with_pair_impl17h38c2c7*
@@ -2385,73 +2335,72 @@ SECTIONS {
   .text*._ZN6memchr4arch6x86_646memchr9count_raw6detect17h*
   .text*._ZN6memchr4arch6x86_646memchr9count_raw9find_avx217h*
   .text*._ZN6memchr6memmem8searcher18searcher_kind_avx217h*
-  .text*._ZN6memchr6memmem8searcher8Searcher3new17hc7aece*
+  .text*._ZN6memchr6memmem8searcher8Searcher3new17hfce078*
   .text*._ZN6rustix2fs5statx6compat10statx_init17h*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h502402*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h5228fc*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h6b5907*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h756797*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h76afbd*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h79c177*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h8f4657*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h925ba1*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h93d3c7*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hb268be*
-  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hf285be*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h132012*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h2de107*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h32e539*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h4c4bcc*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h6c8ef6*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h6d19b9*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h710fdd*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hade3de*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hc5fd5b*
+  .text*._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17he1d4b9*
   .text*._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$10ignore_str17h*
   .text*._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$13parse_str_raw17h*
   .text*._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
   .text*._ZN71_$LT$acpd..cli..Cli$u20$as$u20$clap_builder..derive..CommandFactory$GT$7command17h*
   .text*._ZN71_$LT$acpd..cli..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
   .text*._ZN71_$LT$acpd..cli..SessionChoice$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-  .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h2d93a2*
-  .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h2f769f*
-  .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h8ac9f9*
+  .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h1d6c60*
+  .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h2f6ecd*
+  .text*._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h782a3a*
   .text*._ZN72_$LT$$RF$mio..net..uds..stream..UnixStream$u20$as$u20$std..io..Write$GT$5write17h*
   .text*._ZN72_$LT$acpd..serve..flags..Flags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-  .text*._ZN72_$LT$acpd_ports..record..SessionRecord$u20$as$u20$core..clone..Clone$GT$5clone17h1e2a28*
-  .text*._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h03db68*
-  .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h650f3a*
-  .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h9e569f*
+  .text*._ZN72_$LT$acpd_ports..record..SessionRecord$u20$as$u20$core..clone..Clone$GT$5clone17hf51230*
+  .text*._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h06b03e*
+  .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h0b601d*
+  .text*._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h1bd801*
   .text*._ZN72_$LT$hyper..proto..h1..encode..ChunkSize$u20$as$u20$core..fmt..Write$GT$9write_str17h*
   .text*._ZN72_$LT$serde_json..error..JsonUnexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h1a720f*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h1fc087*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h37680a*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h44be7a*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h45e81d*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h83a9df*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h964309*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17hbbee14*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17hf6fceb*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17hf7bf2d*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h7bc1b0*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17he43906*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h094358*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h0a3de6*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h42794c*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h6f9fe2*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h7756cb*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17hb47367*
-  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17he94b3d*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h1003f4*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h1542a3*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h4dcc6b*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h6dbdb2*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h7e74c6*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h8766ff*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17hd02af9*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17hd3b987*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17hdf5893*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17he02ab2*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17h27ddba*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$15possible_values17hfa07da*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h06203a*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h170c5e*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h541dbd*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h591379*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h6ed0a7*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17hb06859*
+  .text*._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17hbf7a2c*
   .text*._ZN73_$LT$acpd_core..session..signal..Notice$u20$as$u20$core..clone..Clone$GT$5clone17h*
-  .text*._ZN73_$LT$acpd_ports..json..RawJson$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h44c147*
-  .text*._ZN73_$LT$acpd_ports..json..RawJson$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h95dd52*
-  .text*._ZN73_$LT$acpd_ports..json..RawJson$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17hecb52e*
-  .text*._ZN74_$LT$acpd_ports..details..SessionDetails$u20$as$u20$core..clone..Clone$GT$5clone17habfa03*
-  .text*._ZN74_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17h121ae5*
+  .text*._ZN73_$LT$acpd_ports..json..RawJson$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h0e1b4e*
+  .text*._ZN73_$LT$acpd_ports..json..RawJson$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h1faba0*
+  .text*._ZN73_$LT$acpd_ports..json..RawJson$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h945f75*
+  .text*._ZN74_$LT$acpd_ports..details..SessionDetails$u20$as$u20$core..clone..Clone$GT$5clone17h080827*
+  .text*._ZN74_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..ser..Serialize$GT$9serialize17hd0fecc*
   .text*._ZN74_$LT$tokio..runtime..runtime..Runtime$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN74_$LT$tokio..time..sleep..Sleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
-  .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h69b42f*
-  .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17haf55df*
-  .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17hec9795*
+  .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h011ceb*
+  .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h1846c9*
+  .text*._ZN75_$LT$F$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17hdbec57*
   .text*._ZN75_$LT$acpd..cli..Command$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN75_$LT$acpd..client..target..Target$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-  .text*._ZN75_$LT$acpd_ports..json..LossyText$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17hc45151*
-  .text*._ZN75_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17hce2ad6*
+  .text*._ZN75_$LT$acpd_ports..json..LossyText$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17hdc3147*
+  .text*._ZN75_$LT$acpd_ports..time..Timestamp$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h0aba5b*
   .text*._ZN75_$LT$tokio..process..imp..Child$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN76_$LT$acpd_core..session..feed..FeedTail$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN76_$LT$tracing_subscriber..fmt..format..Writer$u20$as$u20$core..fmt..Write$GT$9write_fmt17h3974fa*
+  .text*._ZN76_$LT$tracing_subscriber..fmt..format..Writer$u20$as$u20$core..fmt..Write$GT$9write_fmt17ha78d25*
   .text*._ZN77_$LT$acpd..cli..ClientCommand$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
   .text*._ZN77_$LT$acpd..cli..ReviewCommand$u20$as$u20$clap_builder..derive..Subcommand$GT$14has_subcommand17h*
   .text*._ZN77_$LT$acpd..serve..flags..LimitFlags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
@@ -2463,13 +2412,13 @@ SECTIONS {
   .text*._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN79_$LT$acpd..serve..flags..NetworkFlags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN79_$LT$acpd..serve..flags..SandboxFlags$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-  .text*._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h17f9a4*
-  .text*._ZN79_$LT$http_body_util..stream..StreamBody$LT$S$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h62da6b*
-  .text*._ZN79_$LT$hyper_util..rt..tokio..TokioIo$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17hbccbc7*
-  .text*._ZN79_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h06c463*
-  .text*._ZN79_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h8e39cd*
+  .text*._ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h397327*
+  .text*._ZN79_$LT$http_body_util..stream..StreamBody$LT$S$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17hde74d6*
+  .text*._ZN79_$LT$hyper_util..rt..tokio..TokioIo$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h093b71*
+  .text*._ZN79_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h8a3ab3*
+  .text*._ZN79_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..clone..Clone$GT$5clone17he5e6dc*
   .text*._ZN79_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN79_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17h0ec419*
+  .text*._ZN79_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17h86d30e*
   .text*._ZN7matchit4tree13Node$LT$T$GT$12insert_route17h*
   .text*._ZN7matchit4tree13Node$LT$T$GT$16add_suffix_child17h*
   .text*._ZN7matchit4tree13Node$LT$T$GT$21update_child_priority17h*
@@ -2481,23 +2430,23 @@ SECTIONS {
   .text*._ZN7matchit6escape12UnescapedRef9slice_off17h*
   .text*._ZN7matchit6escape14UnescapedRoute6splice17h*
   .text*._ZN7matchit6params5Param9value_str17h*
-  .text*._ZN7matchit6params6Params16for_each_key_mut17h89711d*
+  .text*._ZN7matchit6params6Params16for_each_key_mut17h56de1f*
   .text*._ZN7matchit6params6Params4push17h*
   .text*._ZN7matchit6router15Router$LT$T$GT$6insert17h*
   .text*._ZN7socket23sys10setsockopt17h*
   .text*._ZN7tracing15__macro_support12__is_enabled17h*
-  .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17hcfd2be*
-  .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17hf41812*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h50280b*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h5a2906*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h7d0cc9*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h7de7c0*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17hde5033*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17had56df*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17hb64a68*
-  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17he9aa39*
-  .text*._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17ha4239e*
-  .text*._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17hc3431e*
+  .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h874753*
+  .text*._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17hbf418e*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h24ac15*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h2d5327*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h3fcb38*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h80e219*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17ha19c47*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h279cf4*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h5a1c6a*
+  .text*._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h89e23a*
+  .text*._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17h825ded*
+  .text*._ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_seed16has_next_element17hea55ff*
   .text*._ZN80_$LT$tokio..sync..notify..NotifyWaitersList$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN80_$LT$tracing_subscriber..fmt..format..FmtLevel$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN81_$LT$acpd_core..session..agent..lease..Lease$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -2513,15 +2462,15 @@ SECTIONS {
   .text*._ZN82_$LT$acpd_core..session..machine..prompt..Prompt$u20$as$u20$core..clone..Clone$GT$5clone17h*
   .text*._ZN82_$LT$hyper..common..buf..BufList$LT$T$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
   .text*._ZN82_$LT$hyper_util..rt..tokio..TokioSleep$u20$as$u20$core..future..future..Future$GT$4poll17h*
-  .text*._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h2d68f3*
-  .text*._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h30aad1*
+  .text*._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h2dfa90*
+  .text*._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17hf9bb1b*
   .text*._ZN83_$LT$acpd..cli..prompting..MessageOptions$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN83_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$core..default..Default$GT$7default17h*
   .text*._ZN83_$LT$acpd_adapters..driving..wire..places..Use$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN83_$LT$alloc..boxed..Box$LT$T$GT$$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h59b000*
-  .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$15chunks_vectored17h208691*
-  .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h9fd353*
-  .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17hc9b159*
+  .text*._ZN83_$LT$alloc..boxed..Box$LT$T$GT$$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h647a00*
+  .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$15chunks_vectored17h9e3847*
+  .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h2cfcd3*
+  .text*._ZN83_$LT$bytes..buf..chain..Chain$LT$T$C$U$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17hcd08df*
   .text*._ZN83_$LT$jsonc_parser..serde..ScannerMapAccess$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
   .text*._ZN84_$LT$acpd..cli..prompting..SessionSettings$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
   .text*._ZN84_$LT$acpd_core..workspace..shared..AgentFileLayout$u20$as$u20$core..clone..Clone$GT$5clone17h*
@@ -2531,35 +2480,35 @@ SECTIONS {
   .text*._ZN85_$LT$hyper..proto..h1..role..Server$u20$as$u20$hyper..proto..h1..Http1Transaction$GT$6encode17h*
   .text*._ZN85_$LT$tokio..net..addr..sealed..MaybeReady$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN85_$LT$tokio..runtime..io..scheduled_io..Readiness$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17h1ac5fb*
-  .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17h2e4afd*
-  .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17hb3b806*
-  .text*._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h680082*
-  .text*._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hcabe91*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h1c72b7*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h2b2d0b*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h32549d*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h3aea88*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h40dd58*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h494f24*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h4b1f13*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h5da3bf*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h5dfa30*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h640ef5*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h74140e*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h7ff97f*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h82af2d*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h842494*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h8809b6*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hab8385*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hb59d8c*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hb63f6b*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hc4f0a6*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hcfd499*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hd2d1cb*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hde8ce1*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hdeb4ab*
-  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hf6f021*
+  .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17had02aa*
+  .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17hc4c44c*
+  .text*._ZN86_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function..Fn$LT$Args$GT$$GT$4call17hcfce15*
+  .text*._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h2020a0*
+  .text*._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h4d209d*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h0301b1*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h091100*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h09ca11*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h15d9e3*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h2304d1*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h2330c9*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h2682aa*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h2f74f7*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h3b536a*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h3be977*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h45a3dd*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h48d4b8*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h498d23*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h5745a9*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h590264*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h5b69b1*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h602ee1*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h6ca3ec*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h73639b*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h82117b*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17ha370d9*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hae4277*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hc600fd*
+  .text*._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hd05b1c*
   .text*._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN86_$LT$tokio..sync..semaphore..OwnedSemaphorePermit$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN87_$LT$acpd..serve..flags..LimitFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
@@ -2572,20 +2521,20 @@ SECTIONS {
   .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$8is_blank17h*
   .text*._ZN87_$LT$acpd..serve..provider..Claim$u20$as$u20$acpd_ports..workspaces..WorkspaceClaim$GT$8launcher17h*
   .text*._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
-  .text*._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h52792c*
-  .text*._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17ha655da*
+  .text*._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h013833*
+  .text*._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hf88110*
   .text*._ZN87_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_read..AsyncRead$GT$9poll_read17h*
-  .text*._ZN87_$LT$tokio..time..timeout..Timeout$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17hc4be32*
+  .text*._ZN87_$LT$tokio..time..timeout..Timeout$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17hc307a9*
   .text*._ZN88_$LT$acpd..serve..joining..JoinFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN88_$LT$acpd_adapters..driven..system..SystemClock$u20$as$u20$acpd_ports..system..Clock$GT$3now17h*
-  .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h6f13ea*
-  .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17h809ce6*
-  .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17hc84ed0*
+  .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17ha3838e*
+  .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17hbead52*
+  .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$13serialize_key17hfc1e21*
   .text*._ZN88_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeMap$GT$15serialize_value17h*
-  .text*._ZN88_$LT$serde_path_to_error..de..CaptureKey$LT$X$GT$$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17h57261d*
+  .text*._ZN88_$LT$serde_path_to_error..de..CaptureKey$LT$X$GT$$u20$as$u20$serde_core..de..Visitor$GT$18visit_borrowed_str17hbcacde*
   .text*._ZN88_$LT$tokio..runtime..io..registration..Registration$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h3da36c*
-  .text*._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h9f57ea*
+  .text*._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h4b5a35*
+  .text*._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h4e94c2*
   .text*._ZN88_$LT$tracing_subscriber..fmt..time..datetime..DateTime$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN89_$LT$acpd..serve..flags..NetworkFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
   .text*._ZN89_$LT$acpd..serve..flags..SandboxFlags$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
@@ -2595,7 +2544,7 @@ SECTIONS {
   .text*._ZN89_$LT$acpd_adapters..driven..system..RandomIds$u20$as$u20$acpd_ports..system..IdSource$GT$4uuid17h*
   .text*._ZN89_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_write..AsyncWrite$GT$13poll_shutdown17h*
   .text*._ZN89_$LT$tokio..net..tcp..stream..TcpStream$u20$as$u20$tokio..io..async_write..AsyncWrite$GT$19poll_write_vectored17h*
-  .text*._ZN89_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$tracing_core..field..Value$GT$6record17h0a2175*
+  .text*._ZN89_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$tracing_core..field..Value$GT$6record17hfe2bbd*
   .text*._ZN8chacha2010avx2_cpuid8init_get10init_inner17h*
   .text*._ZN8chacha203rng91_$LT$impl$u20$rand_core..block..Generator$u20$for$u20$chacha20..ChaChaCore$LT$R$C$V$GT$$GT$8generate17h*
   .text*._ZN8chacha208backends4avx211add_xor_rot17h*
@@ -2609,35 +2558,35 @@ SECTIONS {
   .text*._ZN8httparse4simd4avx218match_uri_vectored17h*
   .text*._ZN8httparse4simd4avx227match_header_value_vectored17h*
   .text*._ZN8httparse4simd7runtime18match_uri_vectored17h*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h063913*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h7c5c12*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17hd99b8b*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h04e03b*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17hc37d61*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$4hash17h8a91bf*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h07d0e3*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h2633da*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17ha140dd*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h575b76*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h58c87f*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$4hash17hf337ec*
   .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$5entry17h*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve17h06f612*
-  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve17h1f26b6*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve17h6a9807*
+  .text*._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$7reserve17ha11b92*
   .text*._ZN8indexmap5inner5entry24VacantEntry$LT$K$C$V$GT$6insert17h*
   .text*._ZN8lz4_flex5block10decompress10decompress17h*
-  .text*._ZN8lz4_flex5block8compress17compress_internal17h4406d7*
+  .text*._ZN8lz4_flex5block8compress17compress_internal17hfaf239*
   .text*._ZN8lz4_flex5block8compress20handle_last_literals17h*
   .text*._ZN8lz4_flex5block8compress27compress_into_vec_with_dict17h*
   .text*._ZN8rusqlite10Connection13execute_batch17h*
   .text*._ZN8rusqlite10Connection15open_with_flags17h*
-  .text*._ZN8rusqlite10Connection18prepare_with_flags17he4c543*
-  .text*._ZN8rusqlite10Connection7execute17hb20a0b*
-  .text*._ZN8rusqlite10Connection7execute17hfd80e3*
+  .text*._ZN8rusqlite10Connection18prepare_with_flags17habff42*
+  .text*._ZN8rusqlite10Connection7execute17h9490d2*
+  .text*._ZN8rusqlite10Connection7execute17hafcc41*
   .text*._ZN8rusqlite11transaction11Transaction6commit17h*
   .text*._ZN8rusqlite11transaction38_$LT$impl$u20$rusqlite..Connection$GT$21unchecked_transaction17h*
   .text*._ZN8rusqlite16inner_connection15InnerConnection15open_with_flags17h*
   .text*._ZN8rusqlite16inner_connection15InnerConnection7prepare17h*
-  .text*._ZN8rusqlite3row3Row3get17h2abaea*
-  .text*._ZN8rusqlite3row3Row3get17h3f76a3*
-  .text*._ZN8rusqlite3row3Row3get17h508af9*
-  .text*._ZN8rusqlite3row3Row3get17h57ff38*
-  .text*._ZN8rusqlite3row3Row3get17h99de98*
-  .text*._ZN8rusqlite3row3Row3get17h9c1ea5*
+  .text*._ZN8rusqlite3row3Row3get17h187e7a*
+  .text*._ZN8rusqlite3row3Row3get17h3c4d39*
+  .text*._ZN8rusqlite3row3Row3get17h3c60fa*
+  .text*._ZN8rusqlite3row3Row3get17h480e2e*
+  .text*._ZN8rusqlite3row3Row3get17heb581e*
+  .text*._ZN8rusqlite3row3Row3get17hedebf1*
   .text*._ZN8rusqlite3row4Rows4next17h*
   .text*._ZN8rusqlite4busy38_$LT$impl$u20$rusqlite..Connection$GT$12busy_timeout17h*
   .text*._ZN8rusqlite5cache14StatementCache10cache_stmt17h*
@@ -2653,7 +2602,7 @@ SECTIONS {
   .text*._ZN8rusqlite6pragma3Sql11push_pragma17h*
   .text*._ZN8rusqlite9statement9Statement29execute_with_bound_parameters17h*
   .text*._ZN8rusqlite9statement9Statement6insert17h*
-  .text*._ZN8rusqlite9statement9Statement7execute17h7988a4*
+  .text*._ZN8rusqlite9statement9Statement7execute17hcf3ea7*
   .text*._ZN8rusqlite9statement9Statement9value_ref17h*
   .text*._ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
   .text*._ZN8simdutf814implementation7helpers48memcpy_unaligned_nonoverlapping_inline_opt_lt_6417h*
@@ -2662,7 +2611,7 @@ SECTIONS {
   .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$13agent_started17h*
   .text*._ZN90_$LT$acpd_adapters..driving..metrics..Metrics$u20$as$u20$acpd_ports..system..Telemetry$GT$17journal_committed17h*
   .text*._ZN90_$LT$form_urlencoded..ParseIntoOwned$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
-  .text*._ZN90_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeTuple$GT$17serialize_element17hec3665*
+  .text*._ZN90_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeTuple$GT$17serialize_element17hc92a79*
   .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$12ignore_match17h*
   .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$12ignore_match28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$4read17h*
@@ -2671,80 +2620,79 @@ SECTIONS {
   .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$7resolve17h*
   .text*._ZN91_$LT$acpd_adapters..driven..fs..Confined$u20$as$u20$acpd_ports..fs..WorkspaceFileSystem$GT$7resolve28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN91_$LT$hyper..proto..h1..encode..EncodedBuf$LT$B$GT$$u20$as$u20$bytes..buf..buf_impl..Buf$GT$7advance17h*
-  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h160ac3*
-  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h1d9d4a*
-  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h262c6c*
-  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h3dfb03*
-  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h52bf7f*
-  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h53ac06*
+  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h2ab217*
+  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h3ec8b4*
+  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17h4ac7d9*
+  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17hcccfc1*
+  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17hcf4850*
+  .text*._ZN91_$LT$serde_json..ser..Compound$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..SerializeStruct$GT$15serialize_field17hffa82c*
   .text*._ZN91_$LT$tokio..runtime..context..current..SetCurrentGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN92_$LT$bytes..bytes..Bytes$u20$as$u20$core..convert..From$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$4from17h*
   .text*._ZN92_$LT$serde_json..value..de..VariantDeserializer$u20$as$u20$serde_core..de..VariantAccess$GT$12unit_variant17h*
   .text*._ZN92_$LT$tokio..runtime..io..scheduled_io..Readiness$u20$as$u20$core..future..future..Future$GT$4poll17h*
   .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$12set_interest17h*
-  .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$8metadata17h32c814*
+  .text*._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_core..callsite..Callsite$GT$8metadata17h4554de*
   .text*._ZN92_$LT$tracing_subscriber..fmt..format..escape..EscapingWriter$u20$as$u20$core..fmt..Write$GT$9write_str17h*
   .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$10host_files17h*
   .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$5claim17h*
   .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$5claim28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN93_$LT$acpd..serve..provider..Provider$u20$as$u20$acpd_ports..workspaces..WorkspaceProvider$GT$7host_of17h*
-  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h36ed4a*
-  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h373f2a*
-  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$13is_end_stream17haf0397*
-  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$13is_end_stream17hd2beb9*
-  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$9size_hint17h1667aa*
-  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$9size_hint17h67fa10*
-  .text*._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..proto..h1..io..MemRead$GT$8read_mem17h7542cc*
-  .text*._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hc76379*
-  .text*._ZN94_$LT$std..sync..poison..rwlock..RwLockWriteGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17ha3ae92*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h3596c3*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$10poll_frame17h9c3ee8*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$13is_end_stream17h1f1bb1*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$13is_end_stream17h8c9812*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$9size_hint17h1d0ed1*
+  .text*._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$as$u20$http_body..Body$GT$9size_hint17h3753b6*
+  .text*._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..proto..h1..io..MemRead$GT$8read_mem17h145a38*
+  .text*._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hd8deec*
+  .text*._ZN94_$LT$std..sync..poison..rwlock..RwLockWriteGuard$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h70ec22*
   .text*._ZN94_$LT$tokio..runtime..scheduler..current_thread..CoreGuard$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
   .text*._ZN94_$LT$tracing_subscriber..fmt..format..DefaultVisitor$u20$as$u20$tracing_core..field..Visit$GT$12record_debug17h*
   .text*._ZN95_$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next17h*
   .text*._ZN95_$LT$acpd_adapters..driven..child..output..Output$u20$as$u20$acpd_ports..agent..AgentOutput$GT$4next28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN95_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..iter..traits..collect..FromIterator$LT$T$GT$$GT$9from_iter17h*
-  .text*._ZN95_$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h5cc631*
+  .text*._ZN95_$LT$hyper_util..server..conn..auto..rewind..Rewind$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h9513bb*
   .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h*
-  .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h676a36*
-  .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17hf6ad48*
-  .text*._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h5920e7*
-  .text*._ZN96_$LT$http..header..map..ValueIter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h58ab4c*
-  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h119034*
-  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h38d342*
-  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h4dcc35*
-  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h74d7fa*
+  .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h9630fb*
+  .text*._ZN95_$LT$serde_path_to_error..de..Deserializer$LT$D$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17he66214*
+  .text*._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone13clone_subtree17h3b7e3a*
+  .text*._ZN96_$LT$http..header..map..ValueIter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h85a413*
+  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h1fec7d*
+  .text*._ZN96_$LT$tokio..runtime..task..join..JoinHandle$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h9038cf*
   .text*._ZN97_$LT$clap_builder..builder..value_parser..ValueParser$u20$as$u20$core..convert..From$LT$P$GT$$GT$4from17h*
-  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h101720*
-  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h41a5b4*
-  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h79d22c*
-  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hb05b34*
-  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hb105e0*
-  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hc10346*
-  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hfdc502*
+  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h10e179*
+  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h37f7dc*
+  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h4535e8*
+  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17h76b0e8*
+  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hb268fc*
+  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17hca3527*
+  .text*._ZN97_$LT$serde_path_to_error..de..TrackedSeed$LT$X$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deserialize17he83e65*
   .text*._ZN97_$LT$tokio..signal..reusable_box..ReusableBoxFuture$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
-  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h2f6a46*
-  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h27c3b7*
-  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h31c7d8*
-  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17hff3a16*
+  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17h09f0c4*
+  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h55eefb*
+  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h70f228*
+  .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17hd1cdfe*
   .text*._ZN98_$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$7take_up17h*
   .text*._ZN98_$LT$acpd_adapters..driven..keeper..taking_up..Keepers$u20$as$u20$acpd_ports..kept..KeptAgents$GT$7take_up28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN98_$LT$futures_util..future..future..shared..Notifier$u20$as$u20$futures_task..arc_wake..ArcWake$GT$11wake_by_ref17h*
-  .text*._ZN98_$LT$tracing_subscriber..fmt..format..escape..EscapeGuard$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17hf6ead7*
-  .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h24f2b2*
-  .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h6409d5*
-  .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h78c105*
+  .text*._ZN98_$LT$tracing_subscriber..fmt..format..escape..EscapeGuard$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17hb1207c*
+  .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h3d96bd*
+  .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h53b0c1*
+  .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h8339ec*
   .text*._ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$$GT$4from17h*
   .text*._ZN9acpd_core4gate4Gate13require_trust17h*
+  .text*._ZN9acpd_core4pool3run28_$u7b$$u7b$closure$u7d$$u7d$17h5f48db*
   .text*._ZN9acpd_core4text11first_chars17h*
   .text*._ZN9acpd_core5files4text8TextFile6decode17h*
-  .text*._ZN9acpd_core5files4text9read_text28_$u7b$$u7b$closure$u7d$$u7d$17hafda62*
+  .text*._ZN9acpd_core5files4text9read_text28_$u7b$$u7b$closure$u7d$$u7d$17ha48323*
   .text*._ZN9acpd_core5files6window11read_window28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core5files6window13WindowRequest8validate17h*
   .text*._ZN9acpd_core5files6window17whole_file_window17h*
   .text*._ZN9acpd_core5locks18KeyedLock$LT$K$GT$8queue_of17h*
   .text*._ZN9acpd_core5tasks5Tasks5abort17h*
-  .text*._ZN9acpd_core5trust40_$LT$impl$u20$acpd_core..gate..Trust$GT$4load28_$u7b$$u7b$closure$u7d$$u7d$17h6e6a95*
+  .text*._ZN9acpd_core5trust40_$LT$impl$u20$acpd_core..gate..Trust$GT$4load28_$u7b$$u7b$closure$u7d$$u7d$17hea427d*
   .text*._ZN9acpd_core6access6caller9Principal5actor17h*
-  .text*._ZN9acpd_core6access6caller9Principal7revoked28_$u7b$$u7b$closure$u7d$$u7d$17h940efe*
+  .text*._ZN9acpd_core6access6caller9Principal7revoked28_$u7b$$u7b$closure$u7d$$u7d$17hfe5414*
   .text*._ZN9acpd_core6access6tokens6Access12authenticate17h*
   .text*._ZN9acpd_core6access6tokens6Access4load28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6access6tokens6Access6reload28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2754,14 +2702,14 @@ SECTIONS {
   .text*._ZN9acpd_core6daemon4open4Site3new17h*
   .text*._ZN9acpd_core6daemon4open4Site9for_agent17h*
   .text*._ZN9acpd_core6daemon4slot4Slot10idle_since17h*
-  .text*._ZN9acpd_core6daemon4slot4Slot12claim_locked28_$u7b$$u7b$closure$u7d$$u7d$17h5704d6*
-  .text*._ZN9acpd_core6daemon4slot4Slot12claim_locked28_$u7b$$u7b$closure$u7d$$u7d$17hf6cc6d*
+  .text*._ZN9acpd_core6daemon4slot4Slot12claim_locked28_$u7b$$u7b$closure$u7d$$u7d$17h03cd68*
+  .text*._ZN9acpd_core6daemon4slot4Slot12claim_locked28_$u7b$$u7b$closure$u7d$$u7d$17h903399*
   .text*._ZN9acpd_core6daemon4slot4Slot18has_failed_to_open17h*
   .text*._ZN9acpd_core6daemon4slot4Slot3end28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon4slot4Slot3new17h*
-  .text*._ZN9acpd_core6daemon4slot4Slot4open28_$u7b$$u7b$closure$u7d$$u7d$17h9523ca*
-  .text*._ZN9acpd_core6daemon4slot4Slot4open28_$u7b$$u7b$closure$u7d$$u7d$17hcceba1*
-  .text*._ZN9acpd_core6daemon4slot4Slot5claim28_$u7b$$u7b$closure$u7d$$u7d$17h12234d*
+  .text*._ZN9acpd_core6daemon4slot4Slot4open28_$u7b$$u7b$closure$u7d$$u7d$17h380eb2*
+  .text*._ZN9acpd_core6daemon4slot4Slot4open28_$u7b$$u7b$closure$u7d$$u7d$17hc1fa5d*
+  .text*._ZN9acpd_core6daemon4slot4Slot5claim28_$u7b$$u7b$closure$u7d$$u7d$17h543563*
   .text*._ZN9acpd_core6daemon4slot4Slot6digest17h*
   .text*._ZN9acpd_core6daemon4slot4Slot7if_open17h*
   .text*._ZN9acpd_core6daemon4slot4Slot9take_open17h*
@@ -2771,18 +2719,18 @@ SECTIONS {
   .text*._ZN9acpd_core6daemon4view4View12find_primary17h*
   .text*._ZN9acpd_core6daemon4view4View12primary_root17h*
   .text*._ZN9acpd_core6daemon4view4View4only17h*
-  .text*._ZN9acpd_core6daemon4view4View4site28_$u7b$$u7b$closure$u7d$$u7d$17h8ece9e*
-  .text*._ZN9acpd_core6daemon4view4View4site28_$u7b$$u7b$closure$u7d$$u7d$17hf7c127*
+  .text*._ZN9acpd_core6daemon4view4View4site28_$u7b$$u7b$closure$u7d$$u7d$17h228904*
+  .text*._ZN9acpd_core6daemon4view4View4site28_$u7b$$u7b$closure$u7d$$u7d$17h970751*
   .text*._ZN9acpd_core6daemon4view4View5id_at28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon4view4View5id_of28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon4view4View5slots17h*
   .text*._ZN9acpd_core6daemon4view4View7primary17h*
-  .text*._ZN9acpd_core6daemon4view4View7site_in28_$u7b$$u7b$closure$u7d$$u7d$17h270fc0*
-  .text*._ZN9acpd_core6daemon4view4View7site_in28_$u7b$$u7b$closure$u7d$$u7d$17ha16d2d*
-  .text*._ZN9acpd_core6daemon4view4View7site_of28_$u7b$$u7b$closure$u7d$$u7d$17h93a951*
+  .text*._ZN9acpd_core6daemon4view4View7site_in28_$u7b$$u7b$closure$u7d$$u7d$17h979344*
+  .text*._ZN9acpd_core6daemon4view4View7site_in28_$u7b$$u7b$closure$u7d$$u7d$17he06f95*
+  .text*._ZN9acpd_core6daemon4view4View7site_of28_$u7b$$u7b$closure$u7d$$u7d$17hc8561d*
   .text*._ZN9acpd_core6daemon4view57_$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$4view17h*
   .text*._ZN9acpd_core6daemon6upkeep57_$LT$impl$u20$acpd_core..daemon..registry..Workspaces$GT$8tend_all28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core6daemon8overview1_100_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_core..daemon..overview..WorkspaceEntry$GT$9serialize17h3e4e4d*
+  .text*._ZN9acpd_core6daemon8overview1_100_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$acpd_core..daemon..overview..WorkspaceEntry$GT$9serialize17hf2b587*
   .text*._ZN9acpd_core6daemon8overview47_$LT$impl$u20$acpd_core..daemon..view..View$GT$10workspaces17h*
   .text*._ZN9acpd_core6daemon8overview47_$LT$impl$u20$acpd_core..daemon..view..View$GT$5entry17h*
   .text*._ZN9acpd_core6daemon8registry10Workspaces3end28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2793,12 +2741,12 @@ SECTIONS {
   .text*._ZN9acpd_core6daemon8registry8Registry3has28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6daemon8registry8Registry4push17h*
   .text*._ZN9acpd_core6daemon8registry8Registry5slots17h*
-  .text*._ZN9acpd_core6daemon8registry8Registry5visit28_$u7b$$u7b$closure$u7d$$u7d$17hba187e*
+  .text*._ZN9acpd_core6daemon8registry8Registry5visit28_$u7b$$u7b$closure$u7d$$u7d$17h96135b*
   .text*._ZN9acpd_core6daemon8registry8Registry8new_slot28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6digest12sha256_label17h*
   .text*._ZN9acpd_core6digest12short_digest17h*
   .text*._ZN9acpd_core6digest12workspace_id17h*
-  .text*._ZN9acpd_core7session12subscription12Subscription4next28_$u7b$$u7b$closure$u7d$$u7d$17h01206c*
+  .text*._ZN9acpd_core7session12subscription12Subscription4next28_$u7b$$u7b$closure$u7d$$u7d$17h322e38*
   .text*._ZN9acpd_core7session12subscription12Subscription6resume17h*
   .text*._ZN9acpd_core7session4feed4Feed12signal_after17h*
   .text*._ZN9acpd_core7session4feed4Feed3new17h*
@@ -2824,29 +2772,29 @@ SECTIONS {
   .text*._ZN9acpd_core7session5agent10connection5Agent3new17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent5start17h*
   .text*._ZN9acpd_core7session5agent10connection5Agent7is_left17h*
-  .text*._ZN9acpd_core7session5agent10connection5Agent7request28_$u7b$$u7b$closure$u7d$$u7d$17h2dfbdb*
+  .text*._ZN9acpd_core7session5agent10connection5Agent7request28_$u7b$$u7b$closure$u7d$$u7d$17h446581*
   .text*._ZN9acpd_core7session5agent12update_group11UpdateGroup6extend17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost12reserve_slot17h*
-  .text*._ZN9acpd_core7session5agent4host9AgentHost6ensure28_$u7b$$u7b$closure$u7d$$u7d$17h23fb2d*
+  .text*._ZN9acpd_core7session5agent4host9AgentHost6ensure28_$u7b$$u7b$closure$u7d$$u7d$17h80a2e2*
   .text*._ZN9acpd_core7session5agent4host9AgentHost6launch17h*
   .text*._ZN9acpd_core7session5agent4host9AgentHost7running17h*
-  .text*._ZN9acpd_core7session5agent4host9AgentHost9terminate28_$u7b$$u7b$closure$u7d$$u7d$17hafa935*
+  .text*._ZN9acpd_core7session5agent4host9AgentHost9terminate28_$u7b$$u7b$closure$u7d$$u7d$17h99b9b3*
   .text*._ZN9acpd_core7session5agent4info9AgentInfo14takes_messages17h*
   .text*._ZN9acpd_core7session5agent4info9AgentInfo5parse17h*
   .text*._ZN9acpd_core7session5agent4info9AgentInfo6offers17h*
   .text*._ZN9acpd_core7session5agent4pool9AgentPool10shown_name17h*
   .text*._ZN9acpd_core7session5agent4pool9AgentPool5place17h*
   .text*._ZN9acpd_core7session5agent4pool9AgentPool8index_of17h*
-  .text*._ZN9acpd_core7session5agent5vigil11end_if_hung28_$u7b$$u7b$closure$u7d$$u7d$17h2565ba*
+  .text*._ZN9acpd_core7session5agent5vigil11end_if_hung28_$u7b$$u7b$closure$u7d$$u7d$17h9bf9d0*
   .text*._ZN9acpd_core7session5agent5vigil62_$LT$impl$u20$acpd_core..session..agent..connection..Agent$GT$8note_use17h*
-  .text*._ZN9acpd_core7session5agent6router15deliver_updates28_$u7b$$u7b$closure$u7d$$u7d$17h2bd661*
-  .text*._ZN9acpd_core7session5agent6router5route28_$u7b$$u7b$closure$u7d$$u7d$17h21a7ce*
-  .text*._ZN9acpd_core7session5agent6router7deliver28_$u7b$$u7b$closure$u7d$$u7d$17hb5c636*
+  .text*._ZN9acpd_core7session5agent6router15deliver_updates28_$u7b$$u7b$closure$u7d$$u7d$17h83b50a*
+  .text*._ZN9acpd_core7session5agent6router5route28_$u7b$$u7b$closure$u7d$$u7d$17hd183ac*
+  .text*._ZN9acpd_core7session5agent6router7deliver28_$u7b$$u7b$closure$u7d$$u7d$17hc4eb1c*
   .text*._ZN9acpd_core7session5agent6router8route_to17h*
   .text*._ZN9acpd_core7session5agent6tables6Tables10open_route17h*
   .text*._ZN9acpd_core7session5agent6tables6Tables11finish_open17h*
   .text*._ZN9acpd_core7session5agent7dialect7Dialect10method_for17h*
-  .text*._ZN9acpd_core7session5agent7opening60_$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$4open28_$u7b$$u7b$closure$u7d$$u7d$17h5ba862*
+  .text*._ZN9acpd_core7session5agent7opening60_$LT$impl$u20$acpd_core..session..agent..host..AgentHost$GT$4open28_$u7b$$u7b$closure$u7d$$u7d$17hea5747*
   .text*._ZN9acpd_core7session5agent7opening6leased17h*
   .text*._ZN9acpd_core7session5roots5Roots15require_present17h*
   .text*._ZN9acpd_core7session5roots5Roots2of17h*
@@ -2856,10 +2804,10 @@ SECTIONS {
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge11has_session28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge12is_elsewhere28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge14workspace_text17h*
-  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge3end28_$u7b$$u7b$closure$u7d$$u7d$17hc548f4*
-  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge4live28_$u7b$$u7b$closure$u7d$$u7d$17ha060c1*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge3end28_$u7b$$u7b$closure$u7d$$u7d$17h10cc14*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge4live28_$u7b$$u7b$closure$u7d$$u7d$17h00c8e2*
   .text*._ZN9acpd_core7session6bridge16AcpSessionBridge7handles17h*
-  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge9find_live28_$u7b$$u7b$closure$u7d$$u7d$17h5844fb*
+  .text*._ZN9acpd_core7session6bridge16AcpSessionBridge9find_live28_$u7b$$u7b$closure$u7d$$u7d$17h08d11c*
   .text*._ZN9acpd_core7session6bridge7listing12parse_source17h*
   .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$5admit28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7opening62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$5adopt28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2867,21 +2815,21 @@ SECTIONS {
   .text*._ZN9acpd_core7session6bridge7prompts62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$10new_prompt17h*
   .text*._ZN9acpd_core7session6bridge7prompts62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11prompt_with28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge7prompts62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$6submit28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge7reading62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$9subscribe28_$u7b$$u7b$closure$u7d$$u7d$17hff79d8*
+  .text*._ZN9acpd_core7session6bridge7reading62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$9subscribe28_$u7b$$u7b$closure$u7d$$u7d$17hbdfd4d*
   .text*._ZN9acpd_core7session6bridge7undoing62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$16learn_turn_count28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6bridge8creating14is_presentable17h*
   .text*._ZN9acpd_core7session6bridge8creating62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11create_with28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11recover_all28_$u7b$$u7b$closure$u7d$$u7d$17h5e892d*
-  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11recover_all28_$u7b$$u7b$closure$u7d$$u7d$17h79963a*
-  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$7recover28_$u7b$$u7b$closure$u7d$$u7d$17hb3fdc8*
-  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$7recover28_$u7b$$u7b$closure$u7d$$u7d$17hef0a58*
+  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11recover_all28_$u7b$$u7b$closure$u7d$$u7d$17h1745e8*
+  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$11recover_all28_$u7b$$u7b$closure$u7d$$u7d$17h547b91*
+  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$7recover28_$u7b$$u7b$closure$u7d$$u7d$17h8e3be9*
+  .text*._ZN9acpd_core7session6bridge8recovery62_$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$7recover28_$u7b$$u7b$closure$u7d$$u7d$17hdb30d3*
   .text*._ZN9acpd_core7session6driver11known_calls10KnownCalls7observe17h*
   .text*._ZN9acpd_core7session6driver6Driver11note_health17h*
   .text*._ZN9acpd_core7session6driver6Driver11run_effects17h*
   .text*._ZN9acpd_core7session6driver6Driver13prepare_stash17h*
   .text*._ZN9acpd_core7session6driver6Driver17goes_on_elsewhere17h*
   .text*._ZN9acpd_core7session6driver6Driver3new17h*
-  .text*._ZN9acpd_core7session6driver6Driver3run28_$u7b$$u7b$closure$u7d$$u7d$17h2b154a*
+  .text*._ZN9acpd_core7session6driver6Driver3run28_$u7b$$u7b$closure$u7d$$u7d$17had9e4f*
   .text*._ZN9acpd_core7session6driver6Driver5leave17h*
   .text*._ZN9acpd_core7session6driver6Driver6accept17h*
   .text*._ZN9acpd_core7session6driver6Driver9next_wake17h*
@@ -2892,12 +2840,12 @@ SECTIONS {
   .text*._ZN9acpd_core7session6driver9attaching52_$LT$impl$u20$acpd_core..session..driver..Driver$GT$7deliver28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core7session6shared139_$LT$impl$u20$acpd_core..session..followers..following..Horizon$u20$for$u20$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$19before_running_turn17h*
   .text*._ZN9acpd_core7session6shared139_$LT$impl$u20$acpd_core..session..followers..following..Horizon$u20$for$u20$alloc..sync..Weak$LT$acpd_core..session..shared..Shared$GT$$GT$19before_running_turn28_$u7b$$u7b$closure$u7d$$u7d$17h*
-  .text*._ZN9acpd_core7session6shared6Handle14run_with_agent28_$u7b$$u7b$closure$u7d$$u7d$17hee3556*
+  .text*._ZN9acpd_core7session6shared6Handle14run_with_agent28_$u7b$$u7b$closure$u7d$$u7d$17h8d4fb5*
   .text*._ZN9acpd_core7session6shared6Shared12note_for_hub17h*
   .text*._ZN9acpd_core7session6shared6Shared6moment17h*
   .text*._ZN9acpd_core7session7history4walk13is_user_chunk17h*
-  .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17h13e809*
-  .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17h66b316*
+  .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17he0852b*
+  .text*._ZN9acpd_core7session7history4walk7History11batch_after28_$u7b$$u7b$closure$u7d$$u7d$17he953e1*
   .text*._ZN9acpd_core7session7machine10attachment54_$LT$impl$u20$acpd_core..session..machine..Session$GT$15restore_choices17h*
   .text*._ZN9acpd_core7session7machine10attachment54_$LT$impl$u20$acpd_core..session..machine..Session$GT$16finish_restoring17h*
   .text*._ZN9acpd_core7session7machine11agent_state10AgentState11for_clients17h*
@@ -2933,13 +2881,13 @@ SECTIONS {
   .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$8answered17h*
   .text*._ZN9acpd_core7session7machine8turn_end54_$LT$impl$u20$acpd_core..session..machine..Session$GT$8end_turn17h*
   .text*._ZN9acpd_core7session7machine9listening54_$LT$impl$u20$acpd_core..session..machine..Session$GT$13agent_updates17h*
-  .text*._ZN9acpd_core7session7mailbox4Mail8Shutdown17hf99e53*
+  .text*._ZN9acpd_core7session7mailbox4Mail8Shutdown17h9e5b94*
   .text*._ZN9acpd_core7session7mailbox5Inbox8try_next17h*
   .text*._ZN9acpd_core7session7mailbox7Mailbox3new17h*
-  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h0d7504*
-  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h561c04*
-  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17hc7e0a8*
-  .text*._ZN9acpd_core7session7mailbox7Mailbox4stop28_$u7b$$u7b$closure$u7d$$u7d$17h70e67d*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17h622065*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17ha5e3ce*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox4post28_$u7b$$u7b$closure$u7d$$u7d$17hd4810c*
+  .text*._ZN9acpd_core7session7mailbox7Mailbox4stop28_$u7b$$u7b$closure$u7d$$u7d$17h73f572*
   .text*._ZN9acpd_core7session8oversize6fitted17h*
   .text*._ZN9acpd_core7session9followers8couriers8Couriers5start17h*
   .text*._ZN9acpd_core7session9followers9Followers11note_change17h*
@@ -2956,39 +2904,38 @@ SECTIONS {
   .text*._ZN9crc32fast11specialized9pclmulqdq9calculate17h*
   .text*._ZN9crc32fast6Hasher6update17h*
   .text*._ZN9getrandom8backends27linux_android_with_fallback4init17h*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h059f60*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h10906b*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h1e4eb5*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h940c8c*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hbbd730*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hbc2680*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hff1466*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h1b0de9*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h56c185*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17he1b300*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17he4ebe8*
-  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$7get_mut17h63a897*
-  .text*._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h4554a0*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h001126*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h21a50e*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h26f89b*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h34ca32*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h3c63dc*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hab74ce*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17hea941f*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h3ca651*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h823f63*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h8b6a43*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17heb7e18*
+  .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$7get_mut17hb987fd*
   .text*._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13remove_tagged17hb0c016*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h0511aa*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h22ac48*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h2c3917*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h6a1ef3*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h6b4845*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h6d65df*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h8504c9*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h94b625*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17ha3092e*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17ha80496*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hae3b4a*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hc1a18f*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hcce1e2*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hd204af*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hdb59ac*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17he84c80*
-  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hf03f7b*
-  .text*._ZN9http_body4Body9size_hint17h32ca7c*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13remove_tagged17h888bb7*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h175c67*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h204ae7*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h206e89*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h239d96*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h2ff361*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h419eb7*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h5c9355*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h7fdcf2*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h8986c7*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h8b39d0*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h904906*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17ha4f5c5*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hba8c63*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hd565f9*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hec559f*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17heda16a*
+  .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17hfbc2ef*
+  .text*._ZN9http_body4Body9size_hint17h067e59*
   .text*._ZN9rand_core12seedable_rng11SeedableRng12try_from_rng17h*
   .text*.accessPayload
   .text*.addArgumentToVtab
@@ -4144,6 +4091,7 @@ SECTIONS {
   .text*._ZN12jsonc_parser5serde104_$LT$impl$u20$serde_core..de..Deserializer$u20$for$u20$$RF$mut$u20$jsonc_parser..parser..JsoncParser$GT$15deserialize_any17h*
   .text*._ZN12process_wrap5tokio4core14CommandWrapper10post_spawn17h*
   .text*._ZN135_$LT$clap_builder..builder..value_parser..EnumValueParser$LT$E$GT$$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
+  .text*._ZN13acpd_adapters4pool3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters4pool7on_pool28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven5child10supervisor10Supervisor6exited28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN13acpd_adapters6driven6sqlite8database7json_at17h*
@@ -4171,7 +4119,6 @@ SECTIONS {
   .text*._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
   .text*._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
-  .text*._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
   .text*._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
   .text*._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
   .text*._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h*
@@ -4231,7 +4178,6 @@ SECTIONS {
   .text*._ZN4core3ptr130drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr131drop_in_place$LT$std..collections..hash..map..HashMap$LT$acpd_ports..ids..RequestId$C$acpd_core..session..fold..OpenRequest$GT$$GT$17h*
   .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$acpd_core..session..mailbox..Mail$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
-  .text*._ZN4core3ptr131drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr132drop_in_place$LT$tokio..sync..mutex..Mutex$LT$$LP$$RP$$GT$..lock_owned..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr133drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$acpd_ports..tokens..StoredToken$C$acpd_ports..tokens..TokenLimits$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr133drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$bool$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
@@ -4278,36 +4224,34 @@ SECTIONS {
   .text*._ZN4core3ptr204drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr205drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr205drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..driver..Driver..run..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr206drop_in_place$LT$acpd_adapters..pool..on_pool$LT$$LP$$RP$$C$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr206drop_in_place$LT$acpd_core..session..agent..router..deliver_updates$LT$acpd_core..session..agent..router..route..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr209drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr211drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..agent..host..AgentHost..terminate..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr217drop_in_place$LT$acpd_core..session..mailbox..Mailbox..run$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr219drop_in_place$LT$acpd_adapters..driving..http..server..HttpServer..run$LT$acpd..serve..hub..run..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h*
-  .text*._ZN4core3ptr223drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr227drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$core..option..Option$LT$acpd_core..session..agent..tables..NewRoute$GT$$C$acpd_ports..agent..AgentError$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr228drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr232drop_in_place$LT$tokio..runtime..task..core..Stage$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr233drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..agent..host..serve..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr239drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr241drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..result..Result$LT$$LP$acpd_ports..ids..Epoch$C$u64$C$alloc..vec..Vec$LT$acpd_core..session..machine..views..WaitingRequest$GT$$RP$$C$acpd_core..session..error..SessionError$GT$$GT$$GT$17h*
-  .text*._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnMut$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$u5d$$GT$17h*
   .text*._ZN4core3ptr266drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..take_up..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr273drop_in_place$LT$acpd_core..pool..on_pool_if_large$LT$core..result..Result$LT$acpd_core..files..text..TextFile$C$acpd_ports..fs..FileError$GT$$C$acpd_core..files..text..read_text..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr273drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr273drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
   .text*._ZN4core3ptr277drop_in_place$LT$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
-  .text*._ZN4core3ptr277drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$acpd_adapters..driven..child..family..end_leftovers..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr282drop_in_place$LT$alloc..vec..drain..Drain$LT$$LP$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$core..result..Result$LT$$LP$$RP$$C$acpd_ports..storage_error..StorageError$GT$$C$$RP$$GT$$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$C$bool$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr303drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr307drop_in_place$LT$tokio..runtime..task..core..Cell$LT$acpd_core..session..bridge..recovery..$LT$impl$u20$acpd_core..session..bridge..AcpSessionBridge$GT$..recover_all..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+  .text*._ZN4core3ptr309drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tokio..runtime..blocking..task..BlockingTask$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr333drop_in_place$LT$futures_util..future..future..shared..Shared$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr334drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$acpd_core..session..shared..Handle..run_with_agent$LT$$LP$$RP$$C$acpd_core..session..bridge..AcpSessionBridge..end..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr341drop_in_place$LT$futures_util..future..future..shared..FutureOrOutput$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$core..result..Result$LT$alloc..sync..Arc$LT$acpd_core..session..agent..connection..Agent$GT$$C$acpd_ports..agent..AgentError$GT$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h*
+  .text*._ZN4core3ptr363drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$alloc..boxed..Box$LT$dyn$u20$core..ops..function..FnOnce$LT$$LP$$RP$$GT$$u2b$Output$u20$$u3d$$u20$alloc..boxed..Box$LT$dyn$u20$core..any..Any$u2b$core..marker..Send$GT$$u2b$core..marker..Send$GT$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
   .text*._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$hyper..error..Error$GT$17h*
   .text*._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h*
@@ -4373,7 +4317,6 @@ SECTIONS {
   .text*._ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$17h*
   .text*._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_adapters..driving..wire..peer..Peer$GT$17h*
-  .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..fold..item..ItemBody$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$acpd_core..session..subscription..Supply$GT$17h*
   .text*._ZN4core3ptr61drop_in_place$LT$tokio..sync..watch..Receiver$LT$bool$GT$$GT$17h*
   .text*._ZN4core3ptr62drop_in_place$LT$acpd_adapters..driving..api..input..Input$GT$17h*
@@ -4384,7 +4327,6 @@ SECTIONS {
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_adapters..driving..api..call..Visitor$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..daemon..plan..WorkspaceSettings$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..agent..info..AgentInfo$GT$17h*
-  .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..machine..events..Event$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$acpd_core..session..subscription..Standing$GT$17h*
   .text*._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h*
   .text*._ZN4core3ptr64drop_in_place$LT$acpd_core..daemon..overview..WorkspaceEntry$GT$17h*
@@ -4408,6 +4350,7 @@ SECTIONS {
   .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$acpd_ports..ids..ClientId$GT$$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$17h*
   .text*._ZN4core3ptr69drop_in_place$LT$core..option..Option$LT$http..method..Method$GT$$GT$17h*
+  .text*._ZN4core3ptr70drop_in_place$LT$acpd_core..pool..run..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$17h*
   .text*._ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$tokio..runtime..Timer$GT$$GT$17h*
   .text*._ZN4core3ptr72drop_in_place$LT$acpd_core..session..driver..known_calls..KnownCalls$GT$17h*
@@ -4493,7 +4436,6 @@ SECTIONS {
   .text*._ZN4core3ptr96drop_in_place$LT$$u5b$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$u5d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$acpd_core..session..agent..router..route_other..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleValue$GT$$GT$17h*
-  .text*._ZN4core3ptr96drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$acpd_core..session..fold..item..Item$GT$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$acpd_core..session..followers..Followers..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
   .text*._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$acpd_core..daemon..slot..Slot$GT$$GT$$GT$17h*
@@ -4547,6 +4489,7 @@ SECTIONS {
   .text*._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
+  .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
   .text*._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
   .text*._ZN5bytes5bytes11static_drop17h*
   .text*._ZN5bytes5bytes12static_clone17h*
@@ -4577,6 +4520,7 @@ SECTIONS {
   .text*._ZN5tokio4sync7oneshot14Inner$LT$T$GT$8complete17h*
   .text*._ZN5tokio4sync7oneshot7channel17h*
   .text*._ZN5tokio4task5spawn5spawn17h*
+  .text*._ZN5tokio4task8blocking14spawn_blocking17h*
   .text*._ZN5tokio4time7timeout7timeout17h*
   .text*._ZN5tokio6future8block_on8block_on17h*
   .text*._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -4665,6 +4609,7 @@ SECTIONS {
   .text*._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_string17h*
   .text*._ZN98_$LT$tracing_subscriber..fmt..format..escape..EscapeGuard$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
   .text*._ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+  .text*._ZN9acpd_core4pool3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core5files4text9read_text28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core5trust40_$LT$impl$u20$acpd_core..gate..Trust$GT$4load28_$u7b$$u7b$closure$u7d$$u7d$17h*
   .text*._ZN9acpd_core6access6caller9Principal7revoked28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -4700,7 +4645,6 @@ SECTIONS {
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h*
   .text*._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$7get_mut17h*
-  .text*._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$13remove_tagged17h*
   .text*._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
   .text*._ZN9http_body4Body9size_hint17h*
