@@ -56,7 +56,9 @@ export class Acpd {
 
   /** qwen serve answers `/health` before it has loaded. */
   async ready() {
-    await request(this.port, 'GET /capabilities');
+    const isLoading = (/** @type {Error} */ error) =>
+      error.message.includes('daemon_runtime_starting') || Promise.reject(error);
+    while (await request(this.port, 'GET /capabilities').then(() => false, isLoading)) await sleep(50);
   }
 
   async kill() {
