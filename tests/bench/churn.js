@@ -1,6 +1,7 @@
 // Whether memory grows with the sessions that have come and gone: a daemon with a hub gets many more than in a soak.
 // The argument is their number.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Acpd, Hub } from './contenders.js';
 import { request } from './http.js';
 import { storeSession } from './rows.js';
@@ -26,6 +27,8 @@ try {
   console.log("| Sessions | Daemon's private MB | Hub's |\n|--:|--:|--:|");
   for (let step = 1; step <= STEPS; step++) {
     await Promise.all(Array.from({ length: CLIENTS }, () => client((SESSIONS * step) / STEPS)));
+    // At rest, the index and the hub have caught up.
+    await sleep(4000);
     const sizes = [daemon, hub].map((server) => footprint(server.pid).heap_mb.toFixed(2));
     console.log(`| ${[begun.toLocaleString('en-US'), ...sizes].join(' | ')} |`);
   }

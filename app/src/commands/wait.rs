@@ -59,7 +59,9 @@ async fn last_turn(client: &mut Client, session: &SessionRef) -> anyhow::Result<
 async fn print_answer(client: &Client, session: &SessionRef, turn: &TurnStatus) -> anyhow::Result<()> {
     let mut printer = Printer::new(View::Answer);
     for event in client.get::<History>(&session.route("history")).await?.into_events() {
-        if event.prompt_id.is_some() && event.prompt_id == turn.prompt_id {
+        let is_of_turn = event.prompt_id.is_some() && event.prompt_id == turn.prompt_id;
+        // The turn is over, so a note that its prompt is queued would be untrue.
+        if is_of_turn && event.kind != "pending_prompt_added" {
             printer.print(&event, &[])?;
         }
     }

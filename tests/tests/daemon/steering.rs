@@ -35,6 +35,7 @@ async fn with_any_other_agent_it_runs_next_and_ahead_of_the_queue() {
     std::fs::write(daemon.workspace().join("go"), "").unwrap();
     let turns = [events.turn().await, events.turn().await, events.turn().await];
     assert_eq!(turns.map(|turn| said(&turn)), ["", "steered", "queued"]);
+    assert_eq!(daemon.setup.run(&["wait"]).await, (0, "queued\n".to_owned(), String::new()));
 }
 
 #[tokio::test]
