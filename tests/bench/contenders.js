@@ -56,9 +56,15 @@ export class Acpd {
 
   /** qwen serve answers `/health` before it has loaded. */
   async ready() {
-    const isLoading = (/** @type {Error} */ error) =>
-      error.message.includes('daemon_runtime_starting') || Promise.reject(error);
-    while (await request(this.port, 'GET /capabilities').then(() => false, isLoading)) await sleep(50);
+    for (;;) {
+      try {
+        await request(this.port, 'GET /capabilities');
+        return;
+      } catch (error) {
+        if (!String(error).includes('daemon_runtime_starting')) throw error;
+        await sleep(50);
+      }
+    }
   }
 
   async kill() {
